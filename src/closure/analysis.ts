@@ -1,0 +1,176 @@
+// Reads the source of one function or class: which outer variables it uses, and how to edit it so that it can be
+// evaluated alone. Edits keep every line and column in place, so stack traces stay true.
+import type { ClassExpression, Node, ObjectExpression, Property } from 'estree';
+import { LRUCache } from 'lru-cache';
+import { Refusal } from '../codec/refusal.js';
+import { messageOf } from '../common/errors.js';
+import { IMPORT_META, SUPERCLASS, TAKE_STATICS } from './parcel.js';
+import { contains, endOf, parentsUnder, parse, startOf, type Tree } from './syntax.js';
+import { type Use, useOf } from './uses.js';
+
+export interface Analysis {
+  text: string;
+  form: 'arrow' | 'function' | 'method' | 'class';
+  variables: Map<string, Use[]>;
+  /** The variables that a class reads while it is being defined. */
+  early: Set<string>;
+  usesThis: boolean;
+  /** The name by which a function calls itself, if it does. */
+  ownName?: string;
+  privateStatics: string[];
+  hasPrivateMembers: boolean;
+}
+
+const PREFIX = '(function(){return(';
+
+interface Parsed extends Tree {
+  root: Node;
+  isMethod: boolean;
+  /** Where the function's text starts in what was parsed. */
+  offset: number;
+}
+
+function parseAs(source: string, isMethod: boolean): Parsed {
+  const tree = parse(`${PREFIX}${isMethod ? `{${source}}` : source})})`, 'script');
+  const wrapper = tree.scopes.scopes[1].block as Node & { body: { body: [{ argument: Node }] } };
+  const expression = wrapper.body.body[0].argument;
+  const root = isMethod ? (expression as ObjectExpression).properties[0] : expression;
+  return { ...tree, root, isMethod, offset: startOf(root) };
+}
+
+function parseFunction(source: string): Parsed {
+  try {
+    return parseAs(source, false);
+  } catch (first) {
+    try {
+      return parseAs(source, true);
+    } catch (second) {
+      const usesPrivate = source.startsWith('#') || /Private field/.test(messageOf(first) + messageOf(second));
+      if (!usesPrivate) throw new Refusal(`a function whose source cannot be parsed (${messageOf(first)})`);
+      throw new Refusal(
+        'a function that uses a #private member away from its class',
+        'Copy the value into a local constant first, and use that in the function.',
+      );
+    }
+  }
+}
+
+/** Replaces the text from `start` to `end` by `replacement` and enough blanks to keep all positions. */
+function blank(text: string, start: number, end: number, replacement = ''): string {
+  const blanks = text.slice(start + replacement.length, end).replace(/[^\r\n]/g, ' ');
+  return text.slice(0, start) + replacement + blanks + text.slice(end);
+}
+
+/** Removes what would run again when the source is evaluated. The results of running it are shipped instead. */
+function edit(source: string, { root, offset, isMethod }: Parsed): string {
+  let text = source;
+  const replace = (from: Node, to: Node, replacement = ''): void => {
+    text = blank(text, startOf(from) - offset, endOf(to) - offset, replacement);
+  };
+  for (const node of parentsUnder(root).keys()) {
+    if (node.type === 'MetaProperty' && node.meta.name === 'import') replace(node, node, IMPORT_META);
+  }
+  if (isMethod && (root as Property).computed) replace((root as Property).key, (root as Property).key, '0');
+  if (root.type !== 'ClassExpression') return text;
+  if (root.superClass) replace(root.superClass, root.superClass, SUPERCLASS);
+  for (const member of root.body.body) {
+    if (member.type === 'StaticBlock') replace(member, member, ';');
+    else if (member.type === 'PropertyDefinition' && member.static) {
+      if (member.key.type !== 'PrivateIdentifier') replace(member, member, ';');
+      else if (member.value) replace(member.value, member.value, '0');
+    }
+  }
+  const setters = privateStaticsOf(root).map((name, i) => `this.${name}=values[${i}];`);
+  if (setters.length === 0) return text;
+  return `${text.slice(0, -1)};static{${TAKE_STATICS}((values)=>{${setters.join('')}})}}`;
+}
+
+function privateStaticsOf(root: ClassExpression): string[] {
+  return root.body.body.flatMap((member) =>
+    member.type === 'PropertyDefinition' && member.static && member.key.type === 'PrivateIdentifier'
+      ? [`#${member.key.name}`]
+      : [],
+  );
+}
+
+/** The function, class member or `root` that gives `this` and `super` their meaning at `node`. */
+function ownerOf(node: Node, root: Node, parents: Map<Node, Node>): Node {
+  let owner = node;
+  while (owner !== root && !/^(Function(Expression|Declaration)|PropertyDefinition|StaticBlock)$/.test(owner.type)) {
+    owner = parents.get(owner) ?? root;
+  }
+  return owner;
+}
+
+function refuseOuterThis(nodes: Node[], parents: Map<Node, Node>): never {
+  const names = new Set(nodes.map((node) => useOf(node, parents)).map((use) => use.action !== 'call' && use.path[0]));
+  const fix = [...names].every(Boolean) ? `const { ${[...names].join(', ')} } = this` : 'const self = this';
+  throw new Refusal(
+    'an arrow function that uses `this`',
+    `Write \`${fix};\` before the function, and use that in place of \`this\`.`,
+  );
+}
+
+function study(source: string): Analysis {
+  const original = parseFunction(source);
+  const text = edit(source, original);
+  const { root, scopes, isMethod } = text === source ? original : parseAs(text, original.isMethod);
+  const parents = parentsUnder(root);
+  const body = isMethod ? (root as Property).value : root;
+  const own = (type: string): Node[] =>
+    [...parents.keys()].filter((node) => node.type === type && ownerOf(node, root, parents) === body);
+  const isArrow = root.type === 'ArrowFunctionExpression';
+  const wrapper = scopes.scopes[1];
+
+  if (isArrow && own('ThisExpression').length > 0) refuseOuterThis(own('ThisExpression'), parents);
+  if (own('Super').length > 0) {
+    throw new Refusal('a function that uses `super` away from its class', 'Call the method on an instance instead.');
+  }
+  if (wrapper.set.get('arguments')?.references.length || (isArrow && own('MetaProperty').length > 0)) {
+    throw new Refusal(
+      'an arrow function that uses the `arguments` or `new.target` of the function around it',
+      'Copy the value into a local constant first.',
+    );
+  }
+
+  const members = root.type === 'ClassExpression' ? root.body.body : [];
+  const computedKeys = members.flatMap((member) => ('computed' in member && member.computed ? [member.key] : []));
+  const variables: Map<string, Use[]> = new Map();
+  const early: Set<string> = new Set();
+  for (const reference of wrapper.through) {
+    const identifier = reference.identifier as Node & { name: string };
+    const { name } = identifier;
+    if (name === 'eval') throw new Refusal('a function that uses `eval`', 'Use `new Function` instead.');
+    if (name === 'undefined' || name === TAKE_STATICS) continue;
+    variables.set(name, [...(variables.get(name) ?? []), useOf(identifier, parents)]);
+    if (name === SUPERCLASS || computedKeys.some((key) => contains(key, startOf(identifier)))) early.add(name);
+  }
+
+  const nameScope = scopes.scopes.find((scope) => scope.block === root && scope.functionExpressionScope);
+  return {
+    text,
+    form: isMethod ? 'method' : isArrow ? 'arrow' : root.type === 'ClassExpression' ? 'class' : 'function',
+    variables,
+    early,
+    usesThis: own('ThisExpression').length > 0,
+    ownName: nameScope?.variables.find((variable) => variable.references.length > 0)?.name,
+    privateStatics: root.type === 'ClassExpression' ? privateStaticsOf(root) : [],
+    hasPrivateMembers: members.some((item) => 'key' in item && item.key.type === 'PrivateIdentifier' && !item.static),
+  };
+}
+
+const cache: LRUCache<string, Analysis> = new LRUCache({ max: 4096 });
+
+/** Throws a `Refusal` for source that cannot run away from where it was written. */
+export function analyze(source: string): Analysis {
+  const analysis = cache.get(source) ?? study(source);
+  cache.set(source, analysis);
+  return analysis;
+}
+
+/** The same for a function whose own name has since been given to another, as in `fib = memoize(fib)`. */
+export function analyzeWithoutName(source: string): Analysis {
+  const { root, offset } = parseFunction(source);
+  const id = root.type === 'FunctionExpression' ? root.id : undefined;
+  return analyze(id ? blank(source, startOf(id) - offset, endOf(id) - offset) : source);
+}

@@ -1,0 +1,156 @@
+// Takes one of the user's functions apart: its source, its place, and the variables that it closes over.
+import { isBuiltin } from 'node:module';
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Variable as Declaration } from 'eslint-scope';
+import { type AnyFunction, type Properties, sourceOf } from '../codec/objects.js';
+import { Refusal } from '../codec/refusal.js';
+import { type Analysis, analyze, analyzeWithoutName } from './analysis.js';
+import { declarationOf, importOf, isNotYetInitialised, isTopLevel, witnessesOf } from './declarations.js';
+import { type Internals, readVariable, type Scope } from './inspector.js';
+import { IMPORT_META, type Recipe, SUPERCLASS } from './parcel.js';
+import { isProgramGlobal } from './references.js';
+import { offsetOf, type Script, textOf } from './scripts.js';
+import { isAssignment, type Use } from './uses.js';
+
+export interface Closure {
+  fn: AnyFunction;
+  analysis: Analysis;
+  script: Script;
+  /** Where the function's text starts in the script's. */
+  offset: number;
+  variables: Variable[];
+  privateStatics: unknown[];
+}
+
+export interface Variable {
+  name: string;
+  value: unknown;
+  uses: Use[];
+  isAssigned: boolean;
+  closure: Closure;
+  /** Missing for a global of the program's, and for a stand-in. */
+  scope?: Scope;
+  /** Holds the value when several functions share the variable, and one of them assigns to it. */
+  cell?: { value: unknown };
+}
+
+/** A value that the worker makes for itself. */
+export class Made {
+  readonly args: unknown[];
+
+  constructor(
+    readonly recipe: Recipe,
+    ...args: unknown[]
+  ) {
+    this.args = args;
+  }
+}
+
+export function openClosure(fn: AnyFunction, internals: Internals, script: Script): Closure {
+  const source = sourceOf(fn);
+  const { lineNumber = 0, columnNumber = 0 } = internals.location ?? {};
+  const offset = Math.max(0, textOf(script).lastIndexOf(source, offsetOf(script, lineNumber, columnNumber)));
+  const scopeOf = (name: string): Scope | undefined => internals.scopes.find(({ object }) => Object.hasOwn(object, name));
+
+  let analysis = analyze(source);
+  const { ownName } = analysis;
+  const outer = ownName === undefined ? undefined : scopeOf(ownName);
+  if (ownName !== undefined && outer !== undefined && readVariable(outer, ownName) !== fn) {
+    const declared = declarationOf(script, offset, ownName)?.defs[0]?.node;
+    if (declared?.type === 'FunctionDeclaration' && declared.range?.[0] === offset) analysis = analyzeWithoutName(source);
+  }
+
+  const privateStatics = analysis.privateStatics.map((name) => internals.privateFields.get(name));
+  const closure: Closure = { fn, analysis, script, offset, variables: [], privateStatics };
+  for (const [name, uses] of analysis.variables) {
+    const scope = scopeOf(name);
+    const variable: Variable = { name, uses, closure, scope, value: undefined, isAssigned: uses.some(isAssignment) };
+    if (name === SUPERCLASS) variable.value = superclassOf(fn);
+    else if (name === IMPORT_META) variable.value = importMetaOf(script);
+    else if (scope !== undefined) variable.value = readVariable(scope, name);
+    else if (isProgramGlobal(name)) variable.value = (globalThis as Properties)[name];
+    else {
+      if (name === 'globalThis' || name === 'global') refuseProgramGlobals(name, uses);
+      if (!(name in globalThis)) refuseUninitialised(variable);
+      continue;
+    }
+    if (variable.value === undefined) refuseUninitialised(variable);
+    variable.value = standInFor(variable) ?? variable.value;
+    closure.variables.push(variable);
+  }
+  return closure;
+}
+
+function superclassOf(type: AnyFunction): unknown {
+  return Object.getPrototypeOf(type.prototype) === null ? null : Object.getPrototypeOf(type);
+}
+
+function importMetaOf({ path }: Script): object {
+  return { url: pathToFileURL(path).href, filename: path, dirname: dirname(path) };
+}
+
+function declarationOfVariable({ closure, name }: Variable): Declaration | undefined {
+  return declarationOf(closure.script, closure.offset, name);
+}
+
+/** Replaces what a module system or a test runner put in scope, and builtin constants that differ on a worker. */
+function standInFor(variable: Variable): Made | undefined {
+  const { name, value, scope, closure } = variable;
+  if (typeof value === 'function') {
+    if (/^cov_\w+$/.test(name)) return new Made('coverageCounter');
+    if (name === '__vite_ssr_dynamic_import__') return new Made('importer', closure.script.path);
+    if ('resolve' in value && 'cache' in value && 'main' in value) return new Made('require', closure.script.path);
+  } else if (typeof value !== 'object' && scope?.description === 'Module') {
+    const mayDiffer = /\b(threadId|isMainThread|pid|ppid)\b/.test(textOf(closure.script));
+    const imported = mayDiffer ? importOf(declarationOfVariable(variable)) : undefined;
+    if (imported !== undefined && isBuiltin(imported.from)) {
+      return new Made('export', imported.from.replace(/^(node:)?/, 'node:'), [imported.name]);
+    }
+  }
+  return undefined;
+}
+
+function refuseUninitialised(variable: Variable): void {
+  const declaration = declarationOfVariable(variable);
+  if (declaration === undefined || !isNotYetInitialised(variable.closure.script, declaration)) return;
+  throw new Refusal(
+    `a function that uses \`${variable.name}\` before it is initialised`,
+    `Captured values are copied when the transformation is called, so declare \`${variable.name}\` above that call.`,
+  );
+}
+
+function refuseProgramGlobals(name: string, uses: Use[]): void {
+  const key = uses.find((use) => use.path.length > 0 && isProgramGlobal(use.path[0]))?.path[0];
+  if (key === undefined) return;
+  throw new Refusal(
+    `a function that uses \`${name}.${key}\`, which workers do not have`,
+    `Write \`const { ${key} } = ${name};\` before the function, and use that.`,
+  );
+}
+
+/**
+ * Whether two functions close over the very same variable. V8 gives scopes no identity, so this is inferred from
+ * the source and from the scopes' other values. Where that proves nothing, it throws a `Refusal`.
+ */
+export function isSameVariable(a: Variable, b: Variable): boolean {
+  if (!Object.is(a.value, b.value)) return false;
+  if (a.scope === undefined || b.scope === undefined) return a.scope === b.scope;
+  const [left, right] = [a.scope, b.scope];
+  const [declaration, other] = [declarationOfVariable(a), declarationOfVariable(b)];
+  if (a.closure.script !== b.closure.script) {
+    const isImported = [declaration, other].some((candidate) => importOf(candidate)?.name === a.name);
+    return (isImported && left.description === 'Module' && right.description === 'Module') || left.description === 'Script';
+  }
+  if (declaration?.defs[0]?.name.range?.[0] !== other?.defs[0]?.name.range?.[0]) return false;
+  if (declaration === undefined || isTopLevel(a.closure.script, declaration)) return true;
+  const agree = (name: string): boolean => Object.is(readVariable(left, name), readVariable(right, name));
+  if (!Object.keys(left.object).every(agree)) return false;
+  if (witnessesOf(declaration).some((name) => readVariable(left, name) !== undefined)) return true;
+  // One function made twice, as by two calls of a factory, has a variable each time.
+  if (a.closure.offset === b.closure.offset) return false;
+  throw new Refusal(
+    `two functions that may share the variable \`${a.name}\`, which one of them assigns to`,
+    `Keep the value in an object that both use: \`const state = { ${a.name} }\`.`,
+  );
+}

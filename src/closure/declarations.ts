@@ -1,0 +1,78 @@
+// Questions that need the whole script around a function. It is parsed only when one of them comes up.
+import type { Scope, Variable } from 'eslint-scope';
+import type { Node } from 'estree';
+import { LRUCache } from 'lru-cache';
+import { pathOf, type Script, textOf } from './scripts.js';
+import { stackFrames } from './sites.js';
+import { contains, endOf, parse, type Tree } from './syntax.js';
+
+const trees: LRUCache<Script, { tree?: Tree }> = new LRUCache({ max: 32 });
+
+function treeOf(script: Script): Tree | undefined {
+  if (!trees.has(script)) {
+    try {
+      trees.set(script, { tree: parse(textOf(script), script.isModule ? 'module' : 'commonjs') });
+    } catch {
+      // V8 takes some things that the parser does not, such as the REPL's top-level await.
+      trees.set(script, {});
+    }
+  }
+  return trees.get(script)?.tree;
+}
+
+function scopeAt(tree: Tree, offset: number): Scope | undefined {
+  return tree.scopes.scopes.findLast((scope) => contains(scope.block as Node, offset));
+}
+
+/** The declaration of `name` as the function that starts at `offset` sees it from outside. */
+export function declarationOf(script: Script, offset: number, name: string): Variable | undefined {
+  const tree = treeOf(script);
+  for (let scope = tree && scopeAt(tree, offset); scope; scope = scope.upper ?? undefined) {
+    const isOwn = scope.block.type !== 'Program' && scope.block.range?.[0] === offset && scope.type === 'function';
+    if (!isOwn && scope.set.has(name)) return scope.set.get(name);
+  }
+  return undefined;
+}
+
+/** Whether a program that is running now has yet to reach the variable's initialiser. */
+export function isNotYetInitialised(script: Script, variable: Variable): boolean {
+  const node: Node | undefined = variable.defs[0]?.node;
+  const tree = treeOf(script);
+  if (!tree || !(node?.type === 'ClassDeclaration' || (node?.type === 'VariableDeclarator' && node.init))) return false;
+  return stackFrames(100).some((frame) => {
+    if (pathOf(frame.getFileName() ?? '') !== script.path || frame.getPosition() >= endOf(node)) return false;
+    return scopeAt(tree, frame.getPosition())?.variableScope === variable.scope.variableScope;
+  });
+}
+
+/** Whether the variable exists once for the whole script, which a test runner may have wrapped in a function. */
+export function isTopLevel(script: Script, variable: Variable): boolean {
+  const statements = treeOf(script)?.program.body.filter((statement) => !('directive' in statement)) ?? [];
+  const wrapper = statements.length === 1 && statements[0].type === 'ExpressionStatement' && statements[0].expression;
+  for (let scope: Scope | null = variable.scope; scope; scope = scope.upper) {
+    if (scope.block.type === 'Program' || scope.block === wrapper) return true;
+    if (scope.type !== 'block' || (scope.upper?.block !== wrapper && scope.upper?.type !== 'block')) return false;
+  }
+  return false;
+}
+
+const MAKES_NEW_VALUE = /^((Arrow)?Function|Object|Array|New|Class)Expression$/;
+
+/** The variables beside `variable` that hold a new object each time that their scope is entered. */
+export function witnessesOf(variable: Variable): string[] {
+  const isWitness = ({ defs: [definition] }: Variable): boolean => {
+    const node: Node | undefined = definition?.node;
+    if (definition?.type === 'FunctionName' || definition?.type === 'ClassName') return true;
+    return node?.type === 'VariableDeclarator' && node.id.type === 'Identifier' && MAKES_NEW_VALUE.test(`${node.init?.type}`);
+  };
+  return variable.scope.variables.filter(isWitness).map(({ name }) => name);
+}
+
+/** The module and export that the variable is a named import of. */
+export function importOf(variable: Variable | undefined): { from: string; name: string } | undefined {
+  const definition = variable?.defs[0];
+  if (definition?.type !== 'ImportBinding' || definition.node.type !== 'ImportSpecifier') return undefined;
+  const { imported } = definition.node;
+  const name = imported.type === 'Identifier' ? imported.name : String(imported.value);
+  return { from: String(definition.parent.source.value), name };
+}

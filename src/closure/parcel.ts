@@ -1,0 +1,78 @@
+// What a captured function looks like in transit. The driver writes these, and a worker reads them.
+import type { KnownClass } from '../codec/classes.js';
+
+/**
+ * An encoded graph of functions and values. Each class travels in a parcel of its own, which others point into,
+ * so that all the functions of a stage see the same class.
+ */
+export interface Parcel {
+  id: number;
+  bytes: Uint8Array;
+  /** What to load before reading the bytes: `node:` names, paths to `require` and URLs to `import`. */
+  modules: string[];
+  /** The ids of the parcels that this one points into. They are all lower than its own. */
+  uses: number[];
+  classes: ParcelClass[];
+}
+
+export interface ParcelClass {
+  /** Names this snapshot of the class in rows. */
+  id: number;
+  /** The same for all snapshots of one class. */
+  family: number;
+  /** The place of the class among the parcel's objects. */
+  index: number;
+  refusal?: string;
+}
+
+/** A parcel on the driver, with what it points into and the original classes. */
+export interface Shipment {
+  parcel: Parcel;
+  uses: Shipment[];
+  classes: KnownClass[];
+}
+
+/** The source of a function, and where it was. */
+export interface Code {
+  text: string;
+  isMethod: boolean;
+  strict: boolean;
+  url: string;
+  line: number;
+  column: number;
+  /** Variables that a class needs while it is being defined. */
+  early: string[];
+  constants: string[];
+  /** Variables that only this function has, and assigns to. */
+  mutables: string[];
+  /** Variables that are assigned to, and shared with other functions. */
+  cells: string[];
+}
+
+/** The ways to make a value that the row codec has no encoding for. */
+export type Recipe =
+  | 'bind'
+  | 'call'
+  | 'construct'
+  | 'coverageCounter'
+  | 'export'
+  | 'exportWithSource'
+  | 'function'
+  | 'importer'
+  | 'member'
+  | 'require'
+  | 'shared'
+  | 'symbol';
+
+// Stand-ins that are put into source text. Each is no longer than what it replaces, so that positions stay true.
+export const SUPERCLASS = 'ǂ';
+export const IMPORT_META = 'importǂmeta';
+/** A class calls this with a function that sets its private static fields. */
+export const TAKE_STATICS = 'ǃ';
+
+/** Every shipment that `roots` lead to, each after those that it uses. */
+export function withDependencies(roots: Iterable<Shipment>): Shipment[] {
+  const all = new Set(roots);
+  for (const shipment of all) for (const used of shipment.uses) all.add(used);
+  return [...all].sort((a, b) => a.parcel.id - b.parcel.id);
+}

@@ -1,0 +1,165 @@
+// Builtins and the exports of installed packages travel by name. This finds the name of a value by its identity,
+// so it does not matter how the user's code came by it.
+import { readFileSync } from 'node:fs';
+import { createRequire, isBuiltin, Module } from 'node:module';
+import { types } from 'node:util';
+import { type AnyFunction, isObject, isPlainObject, type Properties } from '../codec/objects.js';
+import { allScripts, packageRootOf, type Script } from './scripts.js';
+
+export interface Reference {
+  /** A `node:` name, a path to require or a URL to import. The empty string is the global object. */
+  module: string;
+  path: string[];
+}
+
+const require = createRequire(import.meta.url);
+const MAX_DEPTH = 3;
+/** An object with more properties is a table of data, not a namespace. */
+const MAX_MEMBERS = 5000;
+
+/** The globals that Node itself adds as enumerable properties. Other enumerable ones are the program's. */
+const NODE_GLOBALS =
+  /^(global|(set|clear)(Immediate|Interval|Timeout)|queueMicrotask|structuredClone|atob|btoa|performance|fetch|crypto|navigator|(local|session)Storage)$/;
+
+export function isProgramGlobal(name: string): boolean {
+  return Object.prototype.propertyIsEnumerable.call(globalThis, name) && !NODE_GLOBALS.test(name);
+}
+
+const references: WeakMap<object, Reference> = new WeakMap();
+const indexed: Set<string> = new Set();
+/** Classes by their prototypes, because a prototype that was assigned by hand does not say whose it is. */
+export const classByPrototype: WeakMap<object, AnyFunction> = new WeakMap();
+const packageClasses: AnyFunction[] = [];
+
+function isData(value: object): boolean {
+  if (Array.isArray(value) || ArrayBuffer.isView(value)) return true;
+  return types.isMap(value) || types.isSet(value) || types.isDate(value) || types.isRegExp(value);
+}
+
+/** Getters may load code or print warnings, so only those that compilers use for exports are run. */
+function membersOf(owner: Properties): [string, unknown][] {
+  const names = Object.getOwnPropertyNames(owner);
+  if (names.length > MAX_MEMBERS) return [];
+  const runGetters = Object.hasOwn(owner, '__esModule') || types.isModuleNamespaceObject(owner);
+  return names.flatMap((name): [string, unknown][] => {
+    try {
+      return [[name, runGetters ? owner[name] : Object.getOwnPropertyDescriptor(owner, name)?.value]];
+    } catch {
+      // An export of a module that is still loading.
+      return [];
+    }
+  });
+}
+
+/** Records what `roots` lead to. Plain data is left out: a copy of it is as good, and shows the driver's changes. */
+function index(module: string, roots: [string[], unknown][], depth: number): void {
+  const visited: Set<unknown> = new Set();
+  const queue = [...roots];
+  for (const [path, value] of queue) {
+    if (!isObject(value) || visited.has(value) || references.has(value)) continue;
+    visited.add(value);
+    const isProxy = types.isProxy(value);
+    if (!isProxy && (isData(value) || value instanceof Module)) continue;
+    const members = isProxy ? [] : membersOf(value);
+    if (isProxy || !isPlainObject(value) || members.some(([, member]) => typeof member === 'function')) {
+      references.set(value, { module, path });
+    }
+    if (typeof value === 'function' && !isProxy && !isBuiltinModule(module)) noteClass(value);
+    if (path.length >= depth) continue;
+    for (const [name, member] of members) if (isObject(member)) queue.push([[...path, name], member]);
+  }
+}
+
+function noteClass(type: AnyFunction): void {
+  const prototype = Object.getOwnPropertyDescriptor(type, 'prototype')?.value;
+  if (!isObject(prototype)) return;
+  if (!classByPrototype.has(prototype)) classByPrototype.set(prototype, type);
+  packageClasses.push(type);
+}
+
+export function isBuiltinModule(module: string): boolean {
+  return module === '' || module.startsWith('node:');
+}
+
+function loadList(): string[] {
+  return (process as unknown as { moduleLoadList: string[] }).moduleLoadList;
+}
+
+function loadedBuiltins(): string[] {
+  return loadList()
+    .map((entry) => entry.replace(/^NativeModule (internal\/(?=\w+\/promises$))?/, 'node:'))
+    .filter((name) => isBuiltin(name));
+}
+
+/** Changes whenever more has been indexed. */
+export function indexVersion(): number {
+  return indexed.size;
+}
+
+let builtinsSeen = 0;
+
+/** Indexes the builtins that have loaded since the last call. */
+export function indexBuiltins(): void {
+  if (builtinsSeen === loadList().length) return;
+  builtinsSeen = loadList().length;
+  if (!indexed.has('')) {
+    indexed.add('');
+    references.set(globalThis, { module: '', path: [] }).set(process.env, { module: '', path: ['process', 'env'] });
+    const globals = [...membersOf(globalThis), ...Object.entries({ Buffer, process, performance })];
+    const standard = globals.filter(([name]) => !isProgramGlobal(name));
+    index('', standard.map(([name, value]) => [[name], value]), MAX_DEPTH);
+  }
+  for (const name of loadedBuiltins()) {
+    if (!indexed.has(name)) index(name, [[[], require(name)]], 2);
+    indexed.add(name);
+  }
+}
+
+/** Finds a builtin that Node defines with a getter, as it does for many that it loads lazily. */
+export function findLazyBuiltin(fn: AnyFunction): Reference | undefined {
+  if (isProgramGlobal(fn.name)) return undefined;
+  const module = ['', ...loadedBuiltins()].find((name) => (name === '' ? globalThis : require(name))[fn.name] === fn);
+  return module === undefined ? undefined : { module, path: [fn.name] };
+}
+
+/** The exports of an ES module that is already loaded. `require` would do, but tsx hooks it and loads a second copy. */
+function exportsOf(script: Script): unknown {
+  const module = new Module(script.path) as Module & { _compile(text: string, path: string, format: string): void };
+  module._compile(readFileSync(script.path, 'utf8'), script.path, 'module');
+  return module.exports;
+}
+
+/**
+ * Indexes the package files that have loaded since the last call.
+ * Entry points load before the files that they import, so a value gets its outermost name, and a worker runs
+ * the package's own set-up.
+ */
+export function indexPackages(): void {
+  const add = (module: string, load: () => unknown): void => {
+    if (indexed.has(module)) return;
+    try {
+      index(module, [[[], load()]], MAX_DEPTH);
+      indexed.add(module);
+    } catch {
+      // A module with top-level await, or one that is still loading. Its functions are found by their source.
+    }
+  };
+  for (const script of allScripts()) {
+    if (script.isModule && script.isInMainContext && packageRootOf(script.path) !== undefined) {
+      add(script.url, () => exportsOf(script));
+    }
+  }
+  for (const [path, module] of Object.entries(require.cache)) {
+    if (module?.loaded && packageRootOf(path) !== undefined) add(path, () => module.exports);
+  }
+}
+
+export function referenceTo(value: object): Reference | undefined {
+  return references.get(value);
+}
+
+/** The classes of this name that packages export. */
+export function packageClassesNamed(name: string): AnyFunction[] {
+  indexPackages();
+  return packageClasses.filter((type) => Object.getOwnPropertyDescriptor(type, 'name')?.value === name);
+}

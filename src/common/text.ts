@@ -1,0 +1,27 @@
+// Wording for messages.
+import { inspect } from 'node:util';
+
+export const KB: number = 2 ** 10;
+export const MB: number = 2 ** 20;
+export const GB: number = 2 ** 30;
+
+/** A short, one-line picture of any value. */
+export function show(value: unknown): string {
+  const text = inspect(value, { depth: 1, maxArrayLength: 4, maxStringLength: 60, breakLength: Infinity });
+  return text.length > 160 ? `${text.slice(0, 160)}…` : text;
+}
+
+export function showSize(bytes: number): string {
+  return bytes >= MB ? `${Math.round(bytes / MB)} MB` : `${Math.ceil(bytes / KB)} KB`;
+}
+
+/** `a Socket`, `an Intl.Collator`. */
+export function withArticle(noun: string): string {
+  return `${/^(?!URL|Uint|User)[aeiou]/i.test(noun) ? 'an' : 'a'} ${noun}`;
+}
+
+/** How source code would select the property `key`. */
+export function showAccess(key: PropertyKey): string {
+  if (typeof key === 'string' && /^[A-Za-z_$][\w$]*$/.test(key)) return `.${key}`;
+  return `[${show(key)}]`;
+}

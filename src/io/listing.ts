@@ -1,0 +1,93 @@
+// Turns the paths that a user gave into a list of files.
+import type { Stats } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { codeOf, FiresteelError } from '../common/errors.js';
+import { mendOutputsIn } from './commit.js';
+
+export interface InputFile {
+  /** Absolute, and as the user named it. */
+  path: string;
+  size: number;
+  /** Changes when the file does. */
+  version: string;
+}
+
+export function versionOf({ size, mtimeMs, ino }: Stats): string {
+  return `${size}:${mtimeMs}:${ino}`;
+}
+
+const HIDDEN = /^[_.]/;
+
+async function statIfThere(path: string): Promise<Stats | undefined> {
+  try {
+    return await stat(path);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw cannotRead(path, error);
+  }
+}
+
+export function cannotRead(path: string, error: unknown): FiresteelError {
+  const reasons: Record<string, string> = {
+    ENOENT: 'it is gone, or is a link to something that is. Restore it, or leave it out',
+    EACCES: 'permission is denied. Make it readable, or leave it out',
+  };
+  const reason = reasons[codeOf(error) ?? ''] ?? (error as Error).message;
+  return new FiresteelError('BAD_INPUT', `Cannot read ${path}: ${reason}.`);
+}
+
+/** Adds the file, or all the files under the folder. `above` holds the folders that led here, to stop a loop of links. */
+async function add(path: string, files: InputFile[], above: string[], known?: Stats): Promise<void> {
+  const stats = known ?? (await stat(path).catch((error) => Promise.reject(cannotRead(path, error))));
+  if (stats.isFile()) {
+    files.push({ path, size: stats.size, version: versionOf(stats) });
+    return;
+  }
+  if (!stats.isDirectory()) {
+    throw new FiresteelError('BAD_INPUT', `Cannot read ${path}: it is a pipe or a device. Save it to a file first.`);
+  }
+  const real = await realpath(path);
+  if (above.includes(real)) return;
+  const names = await readdir(path).catch((error) => Promise.reject(cannotRead(path, error)));
+  for (const name of names.sort()) if (!HIDDEN.test(name)) await add(join(path, name), files, [...above, real]);
+}
+
+async function expand(pattern: string, cwd: string): Promise<string[]> {
+  const { glob, isDynamicPattern } = await import('tinyglobby');
+  if (!isDynamicPattern(pattern)) return [];
+  const matches = await glob(pattern, { cwd, absolute: true, onlyFiles: false, expandDirectories: false });
+  const parts = pattern.split('/');
+  const firstWild = parts.findIndex((part) => isDynamicPattern(part));
+  const base = resolve(cwd, parts.slice(0, Math.max(0, firstWild)).join('/') || (pattern[0] === '/' ? '/' : '.'));
+  const asksForHidden = parts.slice(firstWild).some((part) => /^[_.]/.test(part));
+  const isVisible = (match: string): boolean => !relative(base, match).split(sep).some((name) => HIDDEN.test(name));
+  return matches.map((match) => resolve(match)).filter((match) => asksForHidden || isVisible(match));
+}
+
+/** The files that `paths` name, in the order given, and by name within a folder or a glob. */
+export async function listFiles(paths: string[], cwd: string): Promise<InputFile[]> {
+  const files: InputFile[] = [];
+  for (const given of paths) {
+    const path = resolve(cwd, given);
+    if ((await statIfThere(path)) === undefined) {
+      mendOutputsIn(dirname(path));
+      mendOutputsIn(dirname(dirname(path)));
+    }
+    const stats = await statIfThere(path);
+    if (stats !== undefined) {
+      await add(path, files, [], stats);
+      continue;
+    }
+    const matches = await expand(given, cwd);
+    if (matches.length === 0) {
+      const from = given === path ? '' : ` (looking from ${cwd})`;
+      throw new FiresteelError('BAD_INPUT', `No file matches ${given}${from}. Check the path or the pattern.`);
+    }
+    // `**` matches a folder and also the files in it.
+    const found: InputFile[] = [];
+    for (const match of matches.sort()) await add(match, found, []);
+    for (const file of new Map(found.map((item) => [item.path, item])).values()) files.push(file);
+  }
+  return files;
+}

@@ -1,0 +1,91 @@
+import { closeSync, fsyncSync, openSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+import { FiresteelError } from '../common/errors.js';
+import { writeFully } from '../common/files.js';
+import { show } from '../common/text.js';
+
+export type Compression = 'none' | 'gzip';
+
+const TEXT_LENGTH = 32 * 1024;
+const WRITE_BYTES = 512 * 1024;
+
+/** Whether `String(value)` shows what the value holds. */
+function hasText(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every(hasText);
+  if (typeof value !== 'object' || value === null) return typeof value !== 'function';
+  return 'toString' in value && !String(value).startsWith('[object ');
+}
+
+function lineOf(row: unknown): string {
+  if (hasText(row)) return String(row);
+  throw new FiresteelError(
+    'BAD_ROW',
+    `Cannot save ${show(row)} as a line of text. Map each row to a string first, such as with JSON.stringify.`,
+  );
+}
+
+/** Writes rows to a new file as lines of UTF-8. */
+export class TextWriter {
+  private fd: number;
+  private text = '';
+  private readonly buffer: Buffer = Buffer.allocUnsafeSlow(WRITE_BYTES + 6 * TEXT_LENGTH);
+  private length = 0;
+  private isEmpty = true;
+
+  constructor(
+    path: string,
+    private readonly compression: Compression,
+  ) {
+    this.fd = openSync(path, 'wx');
+  }
+
+  add(row: unknown): void {
+    this.text += `${typeof row === 'string' ? row : lineOf(row)}\n`;
+    if (this.text.length >= TEXT_LENGTH) this.encode();
+  }
+
+  private encode(): void {
+    const text = this.text;
+    this.text = '';
+    if (!text.isWellFormed()) {
+      const line = text.split('\n').find((candidate) => !candidate.isWellFormed());
+      throw new FiresteelError(
+        'BAD_ROW',
+        `Cannot save ${show(line)} as UTF-8: it has half of a surrogate pair, as when a string is cut in the middle ` +
+          'of an emoji. Cut it elsewhere, or mend it with toWellFormed().',
+      );
+    }
+    if (text.length > 2 * TEXT_LENGTH) {
+      this.flush();
+      this.write(Buffer.from(text));
+      return;
+    }
+    this.length += this.buffer.write(text, this.length);
+    if (this.length >= WRITE_BYTES) this.flush();
+  }
+
+  private flush(): void {
+    if (this.length > 0 || this.isEmpty) this.write(this.buffer.subarray(0, this.length));
+    this.length = 0;
+  }
+
+  /** Each write is a gzip member of its own, and readers take the members as one stream. */
+  private write(bytes: Buffer): void {
+    writeFully(this.fd, this.compression === 'gzip' ? gzipSync(bytes) : bytes);
+    this.isEmpty = false;
+  }
+
+  /** With `durable`, the data is on the disk and not only in its cache. */
+  finish(durable: boolean): void {
+    this.encode();
+    this.flush();
+    if (durable) fsyncSync(this.fd);
+    this.close();
+  }
+
+  close(): void {
+    const fd = this.fd;
+    this.fd = -1;
+    if (fd >= 0) closeSync(fd);
+  }
+}

@@ -1,0 +1,49 @@
+// Which partition an encoded key belongs to.
+import { ByteWriter } from '../codec/bytes.js';
+import { compareBytes } from '../codec/hash.js';
+
+export interface Router {
+  count: number;
+  /** The key is the end of `out`, from `keyStart` on. */
+  route(out: ByteWriter, keyStart: number, hash: number): number;
+}
+
+export class HashRouter implements Router {
+  constructor(readonly count: number) {}
+
+  route(_out: ByteWriter, _keyStart: number, hash: number): number {
+    // The hash is mixed again, so that the keys of one partition still differ in every bit that orders them.
+    const mixed = Math.imul(hash ^ (hash >>> 14), 0x2c1b3c6d) >>> 0;
+    return Math.floor((mixed * this.count) / 2 ** 32);
+  }
+}
+
+export class RangeRouter implements Router {
+  private readonly bounds: ByteWriter = new ByteWriter();
+  private readonly starts: number[] = [0];
+
+  /** `bounds` are encoded keys in ascending order, each the largest of its range. There may be too few of them. */
+  constructor(
+    readonly count: number,
+    bounds: Uint8Array[],
+    private readonly ascending: boolean,
+  ) {
+    for (const bound of bounds) {
+      this.bounds.raw(bound);
+      this.starts.push(this.bounds.length);
+    }
+  }
+
+  route(out: ByteWriter, keyStart: number): number {
+    const { bounds, starts } = this;
+    let low = 0;
+    let high = starts.length - 1;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      const order = compareBytes(out.view, keyStart, out.length, bounds.view, starts[middle], starts[middle + 1]);
+      if (order > 0) low = middle + 1;
+      else high = middle;
+    }
+    return this.ascending ? low : starts.length - 1 - low;
+  }
+}

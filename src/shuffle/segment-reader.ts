@@ -1,0 +1,117 @@
+import { crc32 } from 'node:zlib';
+import { ByteReader, SLACK } from '../codec/bytes.js';
+import { wordAt } from '../codec/hash.js';
+import { codeOf } from '../common/errors.js';
+import { readFully, withFile } from '../common/files.js';
+import {
+  BLOCK_HEADER,
+  DamagedOutput,
+  INDEX_ENTRY,
+  indexCheck,
+  type Output,
+  RECORD_HEADER,
+  type Workspace,
+} from './format.js';
+
+/** One partition of one run. */
+export interface Segment {
+  output: Output;
+  start: number;
+  length: number;
+  largestBlock: number;
+}
+
+/** No file stays open between reads, so any number of segments can be merged under any limit on descriptors. */
+function readInto(into: Buffer, output: Output, position: number, length: number): void {
+  if (output.bytes !== undefined) {
+    into.set(output.bytes.subarray(position, position + length));
+    return;
+  }
+  try {
+    if (withFile(output.file as string, 'r', (fd) => readFully(fd, into, 0, length, position)) === length) return;
+  } catch (error) {
+    throw codeOf(error) === 'ENOENT' ? new DamagedOutput(output, 'is missing') : error;
+  }
+  throw new DamagedOutput(output, 'has been cut short');
+}
+
+const entry = Buffer.alloc(INDEX_ENTRY);
+
+/** The segments of `partition` that hold anything, in the order of `outputs`. */
+export function segmentsOf(outputs: Output[], partition: number): Segment[] {
+  const segments: Segment[] = [];
+  for (const output of outputs) {
+    for (const { indexAt, largestBlock } of output.runs) {
+      readInto(entry, output, indexAt + partition * INDEX_ENTRY, INDEX_ENTRY);
+      if (entry.readUInt32LE(12) !== indexCheck(entry, partition)) throw new DamagedOutput(output, 'has a damaged index');
+      const length = entry.readUIntLE(6, 6);
+      if (length === 0) continue;
+      segments.push({ output, start: entry.readUIntLE(0, 6), length, largestBlock: Math.min(largestBlock, length) });
+    }
+  }
+  return segments;
+}
+
+/** Steps through the records of a segment, holding one checked block at a time. */
+export class SegmentReader {
+  readonly input: ByteReader = new ByteReader();
+  keyStart = 0;
+  keyEnd = 0;
+  recordEnd = 0;
+  /** The first four bytes of the sort key, as a number that orders as they do. */
+  rank = 0;
+  private readonly buffer: Buffer;
+  private position: number;
+  private nextLength = -1;
+  private nextChecksum = 0;
+
+  constructor(
+    private readonly segment: Segment,
+    private readonly workspace: Workspace,
+  ) {
+    this.buffer = Buffer.allocUnsafe(segment.largestBlock + 2 * BLOCK_HEADER + SLACK);
+    this.position = segment.start;
+  }
+
+  /** Moves to the next record. The bytes of the one before may be overwritten. */
+  advance(): boolean {
+    if (this.recordEnd >= this.input.end && !this.readBlock()) return false;
+    const view = this.input.view;
+    const start = this.recordEnd;
+    this.keyStart = start + RECORD_HEADER;
+    this.keyEnd = this.keyStart + view.getInt32(start, true);
+    this.recordEnd = this.keyEnd + view.getInt32(start + 4, true);
+    this.rank = wordAt(view, this.keyStart, this.keyEnd) ^ -0x80000000;
+    return true;
+  }
+
+  /** One read takes a block and the header of the next. The first has no header yet, and takes the most it can need. */
+  private readBlock(): boolean {
+    const { buffer, segment } = this;
+    const left = segment.start + segment.length - this.position;
+    if (left <= 0) return false;
+    const isFirst = this.nextLength < 0;
+    const wanted = isFirst ? segment.largestBlock + 2 * BLOCK_HEADER : this.nextLength + BLOCK_HEADER;
+    readInto(buffer, segment.output, this.position, Math.min(left, wanted));
+    if (isFirst) this.readHeader(0);
+    const start = isFirst ? BLOCK_HEADER : 0;
+    const end = start + this.nextLength;
+    if (crc32(buffer.subarray(start, end)) !== this.nextChecksum) throw this.damaged();
+    if (end < left) this.readHeader(end);
+    this.position += end + BLOCK_HEADER;
+    this.input.reset(buffer, end);
+    this.recordEnd = start;
+    this.workspace.metrics.inputBytes += end;
+    return true;
+  }
+
+  private readHeader(at: number): void {
+    this.nextLength = this.buffer.readUInt32LE(at);
+    this.nextChecksum = this.buffer.readUInt32LE(at + 4);
+    if (this.nextLength === 0 || this.nextLength > this.segment.largestBlock) throw this.damaged();
+  }
+
+  private damaged(): DamagedOutput {
+    return new DamagedOutput(this.segment.output, 'fails its checksum');
+  }
+}
