@@ -15,7 +15,8 @@ import { ParcelWriter, type Surroundings } from './parcel-writer.js';
 import { classByPrototype, indexBuiltins, indexVersion } from './references.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Site, showSite } from './sites.js';
-import { findWrite, WRITE_REMEDY } from './writes.js';
+import { WRITE_REMEDY } from './write-messages.js';
+import { findWrite } from './writes.js';
 
 /** The call of an operator by the user's code. */
 export interface Call {
@@ -28,7 +29,8 @@ export function showCall({ name, site }: Call): string {
   return `${name} at ${showSite(site)}`;
 }
 
-let nextId = 1;
+/** Ids start past the one-byte integers, so that the size of an encoded row never depends on them. */
+let nextId = 128;
 const families: WeakMap<object, number> = new WeakMap();
 /** Shipments by the hash of their contents, so that a value captured again unchanged is held and sent once. */
 const known: Map<string, WeakRef<Shipment>> = new Map();

@@ -51,14 +51,16 @@ export function openClosure(fn: AnyFunction, internals: Internals, script: Scrip
   const source = sourceOf(fn);
   const { lineNumber = 0, columnNumber = 0 } = internals.location ?? {};
   const offset = Math.max(0, textOf(script).lastIndexOf(source, offsetOf(script, lineNumber, columnNumber)));
-  const scopeOf = (name: string): Scope | undefined => internals.scopes.find(({ object }) => Object.hasOwn(object, name));
+  const scopeOf = (name: string): Scope | undefined =>
+    internals.scopes.find(({ object }) => Object.hasOwn(object, name));
 
   let analysis = analyze(source);
   const { ownName } = analysis;
   const outer = ownName === undefined ? undefined : scopeOf(ownName);
   if (ownName !== undefined && outer !== undefined && readVariable(outer, ownName) !== fn) {
     const declared = declarationOf(script, offset, ownName)?.defs[0]?.node;
-    if (declared?.type === 'FunctionDeclaration' && declared.range?.[0] === offset) analysis = analyzeWithoutName(source);
+    if (declared?.type === 'FunctionDeclaration' && declared.range?.[0] === offset)
+      analysis = analyzeWithoutName(source);
   }
 
   const privateStatics = analysis.privateStatics.map((name) => internals.privateFields.get(name));
@@ -140,7 +142,9 @@ export function isSameVariable(a: Variable, b: Variable): boolean {
   const [declaration, other] = [declarationOfVariable(a), declarationOfVariable(b)];
   if (a.closure.script !== b.closure.script) {
     const isImported = [declaration, other].some((candidate) => importOf(candidate)?.name === a.name);
-    return (isImported && left.description === 'Module' && right.description === 'Module') || left.description === 'Script';
+    return (
+      (isImported && left.description === 'Module' && right.description === 'Module') || left.description === 'Script'
+    );
   }
   if (declaration?.defs[0]?.name.range?.[0] !== other?.defs[0]?.name.range?.[0]) return false;
   if (declaration === undefined || isTopLevel(a.closure.script, declaration)) return true;

@@ -63,7 +63,9 @@ export function witnessesOf(variable: Variable): string[] {
   const isWitness = ({ defs: [definition] }: Variable): boolean => {
     const node: Node | undefined = definition?.node;
     if (definition?.type === 'FunctionName' || definition?.type === 'ClassName') return true;
-    return node?.type === 'VariableDeclarator' && node.id.type === 'Identifier' && MAKES_NEW_VALUE.test(`${node.init?.type}`);
+    return (
+      node?.type === 'VariableDeclarator' && node.id.type === 'Identifier' && MAKES_NEW_VALUE.test(`${node.init?.type}`)
+    );
   };
   return variable.scope.variables.filter(isWitness).map(({ name }) => name);
 }

@@ -35,7 +35,8 @@ export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, depth
   if (!uses.every((use) => isSelection(object, use, depth, namespace, rules))) return value;
 
   if (!namespace) rules.noteNarrowed(object);
-  const builtin = namespace && 'default' in object && isBuiltin(object.default) ? (object.default as object) : undefined;
+  const builtin =
+    namespace && 'default' in object && isBuiltin(object.default) ? (object.default as object) : undefined;
   const part = {};
   for (const key of new Set(uses.map((use) => use.path[depth]))) {
     const member = object[key];

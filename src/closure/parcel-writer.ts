@@ -11,7 +11,7 @@ import { type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
 import type { Code, Shipment } from './parcel.js';
 import { classByPrototype, referenceTo } from './references.js';
 import { positionOf, textOf } from './scripts.js';
-import { showVariable } from './writes.js';
+import { showVariable } from './write-messages.js';
 
 /** What a writer needs from the capture that it is a part of. */
 export interface Surroundings extends NarrowingRules {

@@ -107,7 +107,11 @@ export function indexBuiltins(): void {
     references.set(globalThis, { module: '', path: [] }).set(process.env, { module: '', path: ['process', 'env'] });
     const globals = [...membersOf(globalThis), ...Object.entries({ Buffer, process, performance })];
     const standard = globals.filter(([name]) => !isProgramGlobal(name));
-    index('', standard.map(([name, value]) => [[name], value]), MAX_DEPTH);
+    index(
+      '',
+      standard.map(([name, value]) => [[name], value]),
+      MAX_DEPTH,
+    );
   }
   for (const name of loadedBuiltins()) {
     if (!indexed.has(name)) index(name, [[[], require(name)]], 2);

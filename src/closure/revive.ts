@@ -203,6 +203,7 @@ function unite(versions: AnyFunction[]): void {
     return candidates.some((type) => Object.prototype.isPrototypeOf.call(type.prototype, value));
   }
   for (const type of versions) {
-    if (!Object.hasOwn(type, Symbol.hasInstance)) Object.defineProperty(type, Symbol.hasInstance, { value: hasInstance });
+    if (!Object.hasOwn(type, Symbol.hasInstance))
+      Object.defineProperty(type, Symbol.hasInstance, { value: hasInstance });
   }
 }

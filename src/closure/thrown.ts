@@ -31,7 +31,12 @@ export function packThrown(thrown: unknown, classes: ClassTable, depth = 0): Thr
     const type = classOfPrototype(prototype);
     if (type !== undefined) chain.push({ name: type.name, id: classes.nameOfClass(type), isNative: isNative(type) });
   }
-  const keys = new Set(['name', 'message', ...Object.getOwnPropertyNames(thrown), ...('code' in thrown ? ['code'] : [])]);
+  const keys = new Set([
+    'name',
+    'message',
+    ...Object.getOwnPropertyNames(thrown),
+    ...('code' in thrown ? ['code'] : []),
+  ]);
   const properties = [...keys].map((key) => ({
     key,
     isEnumerable: Object.prototype.propertyIsEnumerable.call(thrown, key),

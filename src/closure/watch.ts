@@ -4,6 +4,7 @@ import { types } from 'node:util';
 import { isObject, isPlainObject } from '../codec/objects.js';
 import { ValueWriter } from '../codec/value-writer.js';
 import { byName, revived } from './revive.js';
+import { isImportObject } from './write-messages.js';
 
 /** Larger values are not compared, because that would cost every task time in proportion to their size. */
 const MAX_WATCHED_BYTES = 32 * 1024;
@@ -12,7 +13,9 @@ class TooLarge extends Error {}
 
 function isPlainData(value: object): boolean {
   if (Array.isArray(value) || ArrayBuffer.isView(value) || isPlainObject(value)) return true;
-  return (types.isMap(value) || types.isSet(value) || types.isDate(value)) && /^(Map|Set|Date)$/.test(value.constructor.name);
+  return (
+    (types.isMap(value) || types.isSet(value) || types.isDate(value)) && /^(Map|Set|Date)$/.test(value.constructor.name)
+  );
 }
 
 class Fingerprinter extends ValueWriter {
@@ -65,12 +68,19 @@ interface Watched {
   everything: Buffer | undefined;
 }
 
+/** The object through which compiled code reaches its imports stands for several variables. */
+function importsIn([name, value]: [string, unknown]): [string, unknown][] {
+  if (!isImportObject(name) || !isPlainObject(value)) return [[name, value]];
+  return Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, descriptor]) => [key, descriptor.value]);
+}
+
 /** Watches what some freshly revived functions capture. */
 export class Watch {
   private readonly watched: Watched[] = [];
 
   constructor(functions: unknown[]) {
-    for (const [name, value] of functions.flatMap((fn) => (isObject(fn) && revived.get(fn)?.variables) || [])) {
+    const variables = functions.flatMap((fn) => (isObject(fn) && revived.get(fn)?.variables) || []);
+    for (const [name, value] of variables.flatMap(importsIn)) {
       const data = typeof value === 'object' && value !== null ? ofData.of(value) : undefined;
       if (data !== undefined) this.watched.push({ name, value, data, everything: ofEverything.of(value) });
     }
@@ -81,7 +91,9 @@ export class Watch {
    * instance has, as that of a parser or a regular expression does in use; the next task then needs a fresh copy.
    */
   check(): { written?: string; isStale: boolean } {
-    const changed = this.watched.filter(({ value, everything }) => !everything || !ofEverything.of(value)?.equals(everything));
+    const changed = this.watched.filter(
+      ({ value, everything }) => !everything || !ofEverything.of(value)?.equals(everything),
+    );
     const written = changed.find(({ value, data }) => !ofData.of(value)?.equals(data));
     return { written: written?.name, isStale: written !== undefined || changed.some(({ everything }) => everything) };
   }

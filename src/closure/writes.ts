@@ -5,10 +5,7 @@ import { isObject } from '../codec/objects.js';
 import { showAccess } from '../common/text.js';
 import type { Closure } from './closure.js';
 import type { Use } from './uses.js';
-
-export const WRITE_REMEDY: string =
-  'Tasks work on copies, so the change would never reach your program. Return the data from the function instead, ' +
-  'or add to an sc.accumulator(). For a cache or a connection, use sc.resource().';
+import { showVariable } from './write-messages.js';
 
 const MUTATORS: [(value: unknown) => boolean, RegExp][] = [
   [Array.isArray, /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin)$/],
@@ -36,11 +33,6 @@ function isWrite(value: unknown, use: Use): boolean {
     receiver = Array.isArray(receiver) ? receiver[0] : Object.values(receiver)[0];
   }
   return MUTATORS.some(([test, methods]) => methods.test(use.method ?? '') && test(receiver));
-}
-
-/** Compilers reach imports through an object that the user never named. */
-export function showVariable(name: string, rest: string): string {
-  return /^(__vi(te_ssr)?_import_\d+__|import_\w+)$/.test(name) && rest.startsWith('.') ? rest.slice(1) : name + rest;
 }
 
 /** The first captured variable that the function writes to, as the user would spell it. */

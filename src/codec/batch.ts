@@ -9,6 +9,8 @@ const BATCH_BYTES = 64 * 1024;
 /** Takes the contents of each row as it is added, and hands on a batch whenever one is full. */
 export class BatchWriter {
   rows = 0;
+  /** How many rows are wanted. */
+  limit: number = Infinity;
   private readonly values: ValueWriter;
   private flushedBytes = 0;
 
@@ -24,10 +26,11 @@ export class BatchWriter {
     return this.flushedBytes + this.values.heapOverhead;
   }
 
-  add(row: unknown): void {
+  /** Returns true when the limit has been reached. */
+  add(row: unknown): boolean {
     this.values.write(row);
-    this.rows++;
     if (this.values.out.length >= BATCH_BYTES) this.flush();
+    return ++this.rows >= this.limit;
   }
 
   flush(): void {

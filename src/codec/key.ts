@@ -88,7 +88,10 @@ function writeNumber(out: ByteWriter, tag: number, value: number): void {
 
 function writeOther(out: ByteWriter, key: unknown, depth: number): boolean {
   if (depth > MAX_DEPTH) {
-    throw new FiresteelError('BAD_ROW', `A key contains itself, or is nested over ${MAX_DEPTH} deep. Use a flatter key.`);
+    throw new FiresteelError(
+      'BAD_ROW',
+      `A key contains itself, or is nested over ${MAX_DEPTH} deep. Use a flatter key.`,
+    );
   }
   let exact = true;
   if (Array.isArray(key)) {

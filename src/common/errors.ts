@@ -29,6 +29,16 @@ export class FiresteelError extends Error {
 }
 FiresteelError.prototype.name = 'FiresteelError';
 
+/** Bytes that the engine stored are missing or damaged, and have to be computed again. */
+export class DamagedFile extends Error {
+  constructor(
+    readonly file: string | undefined,
+    reason: string,
+  ) {
+    super(`The scratch file ${file} ${reason}`);
+  }
+}
+
 /** The `code` of a system error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return (error as { code?: string } | null | undefined)?.code;

@@ -22,7 +22,8 @@ export function discardStaging(staging: string): void {
 /** Clears up after writers in `folder` that were killed. */
 export function mendOutputsIn(folder: string): void {
   try {
-    for (const name of readdirSync(folder)) if (name[0] === '.' && isAbandoned(name)) discardStaging(join(folder, name));
+    for (const name of readdirSync(folder))
+      if (name[0] === '.' && isAbandoned(name)) discardStaging(join(folder, name));
   } catch {
     // The folder is missing, or is someone else's to mend, or another process is mending it.
   }
@@ -65,7 +66,8 @@ export class OutputCommit {
       throw this.refusal('overwriting it would delete the current folder. Save to a folder of its own');
     }
     const input = inputs.find((file) => [file, realPathOf(file)].some((name) => isWithin(name, this.destination)));
-    if (input !== undefined) throw this.refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
+    if (input !== undefined)
+      throw this.refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
   }
 
   private refusal(reason: string): FiresteelError {
@@ -100,7 +102,9 @@ export class OutputCommit {
       renameSync(fresh, this.destination);
     } catch (error) {
       const isTaken = ['ENOTEMPTY', 'EEXIST', 'ENOTDIR'].includes(codeOf(error) ?? '');
-      const reason = isTaken ? 'something else created it while the job ran' : `it cannot be replaced (${messageOf(error)})`;
+      const reason = isTaken
+        ? 'something else created it while the job ran'
+        : `it cannot be replaced (${messageOf(error)})`;
       throw this.refusal(`${reason}. Choose another path`);
     }
   }

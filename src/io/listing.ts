@@ -39,7 +39,7 @@ export function cannotRead(path: string, error: unknown): FiresteelError {
 
 /** Adds the file, or all the files under the folder. `above` holds the folders that led here, to stop a loop of links. */
 async function add(path: string, files: InputFile[], above: string[], known?: Stats): Promise<void> {
-  const stats = known ?? (await stat(path).catch((error) => Promise.reject(cannotRead(path, error))));
+  const stats: Stats = known ?? (await stat(path).catch((error) => Promise.reject(cannotRead(path, error))));
   if (stats.isFile()) {
     files.push({ path, size: stats.size, version: versionOf(stats) });
     return;
@@ -61,7 +61,10 @@ async function expand(pattern: string, cwd: string): Promise<string[]> {
   const firstWild = parts.findIndex((part) => isDynamicPattern(part));
   const base = resolve(cwd, parts.slice(0, Math.max(0, firstWild)).join('/') || (pattern[0] === '/' ? '/' : '.'));
   const asksForHidden = parts.slice(firstWild).some((part) => /^[_.]/.test(part));
-  const isVisible = (match: string): boolean => !relative(base, match).split(sep).some((name) => HIDDEN.test(name));
+  const isVisible = (match: string): boolean =>
+    !relative(base, match)
+      .split(sep)
+      .some((name) => HIDDEN.test(name));
   return matches.map((match) => resolve(match)).filter((match) => asksForHidden || isVisible(match));
 }
 

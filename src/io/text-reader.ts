@@ -30,7 +30,8 @@ function lineStart(file: OpenFile, position: number, limit: number, delimiter: s
   const buffer = Buffer.allocUnsafe(8192 + needle.length);
   for (let from = Math.max(0, position - (delimiter === undefined ? 1 : needle.length)); from < limit; from += 8192) {
     const bytes = file.read(buffer, from);
-    const found = delimiter === undefined ? bytes.findIndex((byte) => byte === LF || byte === CR) : bytes.indexOf(needle);
+    const found =
+      delimiter === undefined ? bytes.findIndex((byte) => byte === LF || byte === CR) : bytes.indexOf(needle);
     if (found < 0 || found >= 8192) continue;
     const isLoneByte = delimiter === undefined && !(bytes[found] === CR && bytes[found + 1] === LF);
     return Math.min(limit, from + found + (isLoneByte ? 1 : needle.length));

@@ -78,7 +78,10 @@ export class Combiner {
     if (objects.length === 0) return { total: 0, sampled: 0 };
     const candidates = new Set(current < 0 ? this.busy : [...this.busy, current]);
     const sizes = [...candidates].map((index) => ({ index, bytes: this.copier.heapSizeOf(objects[index]) }));
-    this.busy = sizes.sort((a, b) => b.bytes - a.bytes).slice(0, SAMPLE_SIZE).map(({ index }) => index);
+    this.busy = sizes
+      .sort((a, b) => b.bytes - a.bytes)
+      .slice(0, SAMPLE_SIZE)
+      .map(({ index }) => index);
     const busyBytes = sizes.reduce((sum, { bytes }) => sum + bytes, 0);
     const stride = Math.ceil(objects.length / SAMPLE_SIZE);
     let otherBytes = 0;

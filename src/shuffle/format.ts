@@ -59,13 +59,3 @@ export interface Workspace {
 export function indexCheck(entry: Uint8Array, partition: number): number {
   return crc32(entry.subarray(0, INDEX_ENTRY - 4), partition);
 }
-
-/** Stored bytes are missing or damaged, and have to be computed again. */
-export class DamagedOutput extends Error {
-  constructor(
-    readonly output: Output,
-    reason: string,
-  ) {
-    super(`The scratch file ${output.file} ${reason}`);
-  }
-}

@@ -1,6 +1,9 @@
 // Which partition an encoded key belongs to.
-import { ByteWriter } from '../codec/bytes.js';
+import { ByteReader, ByteWriter } from '../codec/bytes.js';
 import { compareBytes } from '../codec/hash.js';
+import { readKey } from '../codec/key.js';
+import { FiresteelError } from '../common/errors.js';
+import { show } from '../common/text.js';
 
 export interface Router {
   count: number;
@@ -45,5 +48,30 @@ export class RangeRouter implements Router {
       else high = middle;
     }
     return this.ascending ? low : starts.length - 1 - low;
+  }
+}
+
+/** A user's partitioner gets the key as it decodes, so that equal keys look the same to it. */
+export class CustomRouter implements Router {
+  private readonly input: ByteReader = new ByteReader();
+
+  constructor(
+    readonly count: number,
+    private readonly getPartition: (key: unknown) => unknown,
+    private readonly label: string,
+  ) {}
+
+  route(out: ByteWriter, keyStart: number): number {
+    this.input.reset(out.bytes, out.length).position = keyStart;
+    const key = readKey(this.input);
+    const partition = this.getPartition(key);
+    if (Number.isInteger(partition) && (partition as number) >= 0 && (partition as number) < this.count) {
+      return partition as number;
+    }
+    throw new FiresteelError(
+      'BAD_ROW',
+      `The partitioner passed to ${this.label} returned ${show(partition)} for the key ${show(key)}. ` +
+        `Return a whole number from 0 to ${this.count - 1}.`,
+    );
   }
 }

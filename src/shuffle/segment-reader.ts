@@ -1,17 +1,9 @@
 import { crc32 } from 'node:zlib';
 import { ByteReader, SLACK } from '../codec/bytes.js';
 import { wordAt } from '../codec/hash.js';
-import { codeOf } from '../common/errors.js';
+import { codeOf, DamagedFile } from '../common/errors.js';
 import { readFully, withFile } from '../common/files.js';
-import {
-  BLOCK_HEADER,
-  DamagedOutput,
-  INDEX_ENTRY,
-  indexCheck,
-  type Output,
-  RECORD_HEADER,
-  type Workspace,
-} from './format.js';
+import { BLOCK_HEADER, INDEX_ENTRY, indexCheck, type Output, RECORD_HEADER, type Workspace } from './format.js';
 
 /** One partition of one run. */
 export interface Segment {
@@ -30,9 +22,9 @@ function readInto(into: Buffer, output: Output, position: number, length: number
   try {
     if (withFile(output.file as string, 'r', (fd) => readFully(fd, into, 0, length, position)) === length) return;
   } catch (error) {
-    throw codeOf(error) === 'ENOENT' ? new DamagedOutput(output, 'is missing') : error;
+    throw codeOf(error) === 'ENOENT' ? new DamagedFile(output.file, 'is missing') : error;
   }
-  throw new DamagedOutput(output, 'has been cut short');
+  throw new DamagedFile(output.file, 'has been cut short');
 }
 
 const entry = Buffer.alloc(INDEX_ENTRY);
@@ -43,7 +35,8 @@ export function segmentsOf(outputs: Output[], partition: number): Segment[] {
   for (const output of outputs) {
     for (const { indexAt, largestBlock } of output.runs) {
       readInto(entry, output, indexAt + partition * INDEX_ENTRY, INDEX_ENTRY);
-      if (entry.readUInt32LE(12) !== indexCheck(entry, partition)) throw new DamagedOutput(output, 'has a damaged index');
+      if (entry.readUInt32LE(12) !== indexCheck(entry, partition))
+        throw new DamagedFile(output.file, 'has a damaged index');
       const length = entry.readUIntLE(6, 6);
       if (length === 0) continue;
       segments.push({ output, start: entry.readUIntLE(0, 6), length, largestBlock: Math.min(largestBlock, length) });
@@ -111,7 +104,7 @@ export class SegmentReader {
     if (this.nextLength === 0 || this.nextLength > this.segment.largestBlock) throw this.damaged();
   }
 
-  private damaged(): DamagedOutput {
-    return new DamagedOutput(this.segment.output, 'fails its checksum');
+  private damaged(): DamagedFile {
+    return new DamagedFile(this.segment.output.file, 'fails its checksum');
   }
 }

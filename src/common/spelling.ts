@@ -1,0 +1,7 @@
+import { distance } from 'fastest-levenshtein';
+
+/** The name that `given` is probably a misspelling of. */
+export function closest(given: string, names: string[], maxEdits = 3): string | undefined {
+  const edits = (name: string): number => distance(given.toLowerCase(), name.toLowerCase());
+  return names.filter((name) => edits(name) <= maxEdits).sort((a, b) => edits(a) - edits(b))[0];
+}

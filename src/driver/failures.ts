@@ -1,0 +1,35 @@
+// The error that a failed job rejects with.
+import { packageClassesNamed } from '../closure/references.js';
+import { originalStack } from '../closure/sites.js';
+import { unpackThrown } from '../closure/thrown.js';
+import { FiresteelError } from '../common/errors.js';
+import { show } from '../common/text.js';
+import type { StageFailure } from '../scheduler/stage.js';
+import { classTableOf } from './stage-plan.js';
+
+export function errorFor({ stage, partition, failures, outcome }: StageFailure): FiresteelError {
+  const times = failures > 1 ? ` ${failures} times` : '';
+  const task = `Task ${partition} of ${stage.target.label} failed${times}`;
+  if (outcome.status === 'failed') {
+    const cause = unpackThrown(outcome.thrown, {
+      classes: classTableOf(stage.target),
+      packageClasses: packageClassesNamed,
+      mapStack: originalStack,
+    });
+    return new FiresteelError('JOB_FAILED', `${task}: ${summaryOf(cause)}`, { cause });
+  }
+  const reason =
+    outcome.status === 'died'
+      ? `It ${outcome.reason}.`
+      : `${outcome.reason}. Check the disk, and that nothing else cleans the scratch folder (see localDir).`;
+  return new FiresteelError('JOB_FAILED', `${task}: ${reason}`, {
+    cause: new FiresteelError('EXECUTOR_FAILED', reason),
+  });
+}
+
+function summaryOf(cause: unknown): string {
+  if (cause instanceof FiresteelError) return cause.message;
+  if (typeof cause !== 'object' || cause === null || !('stack' in cause)) return `it threw ${show(cause)}`;
+  const { name, message } = cause as Error;
+  return `${name}: ${message}`;
+}

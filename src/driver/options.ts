@@ -1,0 +1,185 @@
+// The one table of options. It defines the constructor's argument, the flags, the --conf keys and the environment.
+import { availableParallelism, tmpdir, totalmem } from 'node:os';
+import { basename } from 'node:path';
+import { getHeapStatistics } from 'node:v8';
+import { FiresteelError } from '../common/errors.js';
+import { closest } from '../common/spelling.js';
+import { GB, MB, show } from '../common/text.js';
+import { MAX_PARTITIONS, MIN_EXECUTOR_BYTES, maxThreadsOf } from '../plan/memory.js';
+
+/** Each option is also a flag of `firesteel submit` and an environment variable. Code wins, and then flags. */
+export interface ContextOptions {
+  /** `local` for one task thread, `local[n]` for n, or `local[*]` (the default) for one on each core. */
+  master?: string;
+  /** A name for the application. The default is that of its script. */
+  appName?: string;
+  /**
+   * For the executor's buffers and its threads' heaps together, such as `'512m'` or `'4g'`. What does not fit is
+   * spilled to disk. The default is 4 GB a thread, up to half of the machine's memory.
+   */
+  executorMemory?: string | number;
+  /** Where scratch files go. The default is the system's temporary folder. */
+  localDir?: string;
+  /** How many times one task may fail before its job does. The default is 4. */
+  maxTaskFailures?: number;
+  /** The number of partitions where none is given. The default is the number of threads. */
+  defaultParallelism?: number;
+  /** The most that the result of an action may take of the driver's heap. The default is a third of it. */
+  maxResultSize?: string | number;
+}
+
+export interface Settings {
+  master: string;
+  appName: string;
+  threads: number;
+  executorMemory: number;
+  localDir: string;
+  maxTaskFailures: number;
+  defaultParallelism: number;
+  maxResultSize: number;
+}
+
+interface OptionRow {
+  /** What the flag's value is called in `--help`. */
+  placeholder: string;
+  help: string;
+  expected: string;
+  /** Undefined for a value that is not as expected. */
+  parse(value: unknown): string | number | undefined;
+}
+
+export function parseSize(value: unknown): number | undefined {
+  if (typeof value === 'number') return Number.isSafeInteger(value) && value > 0 ? value : undefined;
+  const [, amount, unit] = /^\s*(\d+(?:\.\d+)?)\s*([kmgt])(?:i?b?)\s*$/i.exec(String(value)) ?? [];
+  return unit === undefined ? undefined : Math.floor(Number(amount) * 1024 ** ('kmgt'.indexOf(unit.toLowerCase()) + 1));
+}
+
+function size(least: number): OptionRow['parse'] {
+  return (value) => ((parseSize(value) ?? 0) >= least ? parseSize(value) : undefined);
+}
+
+function text(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+function count(value: unknown): number | undefined {
+  const isCount = (typeof value === 'string' || typeof value === 'number') && /^[1-9]\d*$/.test(String(value));
+  return isCount && Number(value) <= MAX_PARTITIONS ? Number(value) : undefined;
+}
+
+const LOCAL = /^local(?:\[(\*|[1-9]\d{0,2})\])?$/;
+const COUNT = `a whole number from 1 to ${MAX_PARTITIONS}`;
+
+export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
+  master: {
+    placeholder: 'master',
+    help: 'local, local[n] or local[*] (default: local[*])',
+    expected: 'local, local[*], or local[n] with n from 1 to 999',
+    parse: (value) => (LOCAL.test(text(value) ?? '') ? text(value) : undefined),
+  },
+  appName: {
+    placeholder: 'name',
+    help: "the application's name (default: the script's)",
+    expected: 'a name',
+    parse: text,
+  },
+  executorMemory: {
+    placeholder: 'size',
+    help: "for the executor's buffers and heaps, such as 512m (default: 4g a thread, up to half of the machine's)",
+    expected: "a size of at least 32m with its unit, such as '512m' or '4g'",
+    parse: size(MIN_EXECUTOR_BYTES),
+  },
+  localDir: {
+    placeholder: 'folder',
+    help: 'where scratch files go (default: the temporary folder)',
+    expected: 'the path of a folder',
+    parse: text,
+  },
+  maxTaskFailures: {
+    placeholder: 'n',
+    help: 'how many times a task may fail before its job does (default: 4)',
+    expected: COUNT,
+    parse: count,
+  },
+  defaultParallelism: {
+    placeholder: 'n',
+    help: 'the number of partitions where none is given (default: the number of threads)',
+    expected: COUNT,
+    parse: count,
+  },
+  maxResultSize: {
+    placeholder: 'size',
+    help: "the most that a result may take of the driver's heap (default: a third of it)",
+    expected: "a size with its unit, such as '512m' or '4g'",
+    parse: size(1024),
+  },
+};
+
+export type OptionName = keyof ContextOptions;
+export const OPTION_NAMES = Object.keys(OPTIONS) as OptionName[];
+
+export function flagOf(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+export function variableOf(name: string): string {
+  return `FIRESTEEL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+}
+
+/** `spelling` is how the user gave the option, for the message. */
+export function parseOption(name: OptionName, value: unknown, spelling: string): string | number {
+  const parsed = OPTIONS[name].parse(value);
+  if (parsed !== undefined) return parsed;
+  throw new FiresteelError('BAD_OPTION', `${spelling} must be ${OPTIONS[name].expected}, but is ${show(value)}.`);
+}
+
+export function checkOptionName(name: string): OptionName {
+  if (Object.hasOwn(OPTIONS, name)) return name as OptionName;
+  const guess = closest(name, OPTION_NAMES);
+  const remedy = guess === undefined ? `The options are ${OPTION_NAMES.join(', ')}.` : `Did you mean ${guess}?`;
+  throw new FiresteelError('BAD_OPTION', `Unknown option ${show(name)}. ${remedy}`);
+}
+
+/** Other programs may use the prefix (Kubernetes does for a Service), so only a near miss is taken for a mistake. */
+function checkVariableNames(env: NodeJS.ProcessEnv): void {
+  const known = OPTION_NAMES.map(variableOf);
+  for (const name of Object.keys(env)) {
+    const guess = name.startsWith('FIRESTEEL_') && !known.includes(name) ? closest(name, known, 2) : undefined;
+    if (guess !== undefined) throw new FiresteelError('BAD_OPTION', `Unknown variable ${name}. Did you mean ${guess}?`);
+  }
+}
+
+export function resolveSettings(options: ContextOptions, env: NodeJS.ProcessEnv): Settings {
+  if (typeof options !== 'object' || options === null) {
+    const example = "new Context({ master: 'local[4]' })";
+    throw new FiresteelError(
+      'BAD_OPTION',
+      `A Context takes an object of options, as in ${example}, not ${show(options)}.`,
+    );
+  }
+  Object.keys(options).forEach(checkOptionName);
+  checkVariableNames(env);
+  const given: Partial<Settings> = {};
+  for (const name of OPTION_NAMES) {
+    const [value, spelling] =
+      options[name] === undefined ? [env[variableOf(name)] || undefined, variableOf(name)] : [options[name], name];
+    if (value !== undefined) Object.assign(given, { [name]: parseOption(name, value, spelling) });
+  }
+
+  const master = given.master ?? 'local[*]';
+  const asked = LOCAL.exec(master)?.[1] ?? '1';
+  const cores = asked === '*' ? availableParallelism() : Number(asked);
+  const machine = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  const executorMemory = given.executorMemory ?? Math.max(128 * MB, Math.floor(Math.min(cores * 4 * GB, machine / 2)));
+  return {
+    appName: basename(process.argv[1] ?? 'firesteel'),
+    localDir: tmpdir(),
+    maxTaskFailures: 4,
+    defaultParallelism: cores,
+    maxResultSize: Math.floor(getHeapStatistics().heap_size_limit / 3),
+    ...given,
+    master,
+    executorMemory,
+    threads: Math.min(cores, maxThreadsOf(executorMemory)),
+  };
+}

@@ -1,0 +1,100 @@
+// One task thread, as the executor's main thread sees it. Each has a piscina pool to itself, because piscina
+// cannot say which thread gets a task, and a plan should go to a thread only once.
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Piscina } from 'piscina';
+import { codeOf, messageOf } from '../common/errors.js';
+import { MB } from '../common/text.js';
+import { outOfMemory, type ThreadBudget } from '../plan/memory.js';
+import type { Outcome, TaskSpec } from '../plan/messages.js';
+import { filePrefixOf, type ThreadSetup } from './task.js';
+import type { Request } from './worker.js';
+
+const WORKER = new URL('./worker.js', import.meta.url).href;
+/** How long a cancelled task has to notice, before its thread is ended. */
+const GRACE_MS = 1000;
+
+export class Thread {
+  /** The set whose tasks it is running. */
+  setId: number | undefined;
+  private pool: Piscina<Request, Outcome[]>;
+  private readonly setup: ThreadSetup;
+  private known: Set<number> = new Set();
+  private closed: number[] = [];
+  private killer: NodeJS.Timeout | undefined;
+
+  constructor(scratch: string, budget: ThreadBudget) {
+    this.setup = { scratch, budget, stop: new Int32Array(new SharedArrayBuffer(4)) };
+    this.pool = this.start();
+  }
+
+  private start(): Piscina<Request, Outcome[]> {
+    const { oldHeapBytes, youngHeapBytes } = this.setup.budget;
+    const pool: Piscina<Request, Outcome[]> = new Piscina({
+      minThreads: 1,
+      maxThreads: 1,
+      concurrentTasksPerWorker: 64,
+      // With atomics an idle thread is frozen, along with any timers and sockets that the user's code has open.
+      atomics: 'disabled',
+      recordTiming: false,
+      workerData: this.setup,
+      resourceLimits: {
+        maxOldGenerationSizeMb: oldHeapBytes / MB,
+        maxYoungGenerationSizeMb: youngHeapBytes / MB,
+        stackSizeMb: 16,
+      },
+    });
+    // Piscina replaces a thread that dies while idle, and the new one has seen no plans.
+    pool.on('error', () => {}).on('workerDestroy', () => pool === this.pool && this.known.clear());
+    this.known = new Set();
+    return pool;
+  }
+
+  /** Loads the worker's code, and lets it drop what it holds for closed sets. */
+  async prepare(): Promise<void> {
+    await this.pool.run({ setId: -1, tasks: [], closed: this.closed.splice(0) }, { filename: WORKER });
+  }
+
+  async run(setId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
+    const request = { setId, tasks, plan: this.known.has(setId) ? undefined : plan, closed: this.closed.splice(0) };
+    this.setId = setId;
+    this.known.add(setId);
+    Atomics.store(this.setup.stop, 0, 0);
+    try {
+      return await this.pool.run(request, { filename: WORKER });
+    } catch (error) {
+      const reason = this.reasonFor(error);
+      await this.restart(tasks);
+      return tasks.map(() => ({ status: 'died', reason }));
+    } finally {
+      clearTimeout(this.killer);
+      this.setId = undefined;
+    }
+  }
+
+  private reasonFor(error: unknown): string {
+    if (codeOf(error) === 'ERR_WORKER_OUT_OF_MEMORY') return outOfMemory(this.setup.budget.oldHeapBytes);
+    const status = /exited with code: (\d+)/.exec(messageOf(error))?.[1];
+    if (status === undefined) return `lost its thread (${messageOf(error)})`;
+    return `called process.exit(${status}). Throw an error instead, or return`;
+  }
+
+  private async restart(tasks: TaskSpec[]): Promise<void> {
+    await this.pool.destroy();
+    const { scratch } = this.setup;
+    for (const name of readdirSync(scratch)) {
+      if (tasks.some(({ taskId }) => name.startsWith(filePrefixOf(taskId))))
+        rmSync(join(scratch, name), { force: true });
+    }
+    this.pool = this.start();
+  }
+
+  /** Cancels the set if it is running here, and forgets it. */
+  close(setId: number): void {
+    if (this.known.delete(setId)) this.closed.push(setId);
+    if (this.setId !== setId) return;
+    Atomics.store(this.setup.stop, 0, 1);
+    const pool = this.pool;
+    this.killer = setTimeout(() => void pool.destroy(), GRACE_MS);
+  }
+}

@@ -1,0 +1,91 @@
+// The task's half of the actions. Each makes a sink for one partition.
+import { join } from 'node:path';
+import { ByteWriter } from '../codec/bytes.js';
+import { compareBytes } from '../codec/hash.js';
+import { keyText, writeKey } from '../codec/key.js';
+import { type Compression, TextWriter } from '../io/text-writer.js';
+import { asPair, promised } from './checks.js';
+import { Reservoir, seededRandom } from './random.js';
+import type { RowSink, TaskEnv } from './task-env.js';
+
+export function count(_: TaskEnv): RowSink<number> {
+  let rows = 0;
+  return {
+    add(): boolean {
+      rows++;
+      return false;
+    },
+    finish: () => rows,
+  };
+}
+
+/** A row, after its encoded key. */
+export type Ranked = [key: string, row: unknown];
+
+/** The first `k` in order. Rows that tie stay as they came. */
+export function bestOf(rows: Ranked[], k: number, direction: 1 | -1): Ranked[] {
+  return rows.sort(([a], [b]) => (a === b ? 0 : a < b ? -direction : direction)).slice(0, k);
+}
+
+/** Keeps the `k` smallest rows, or with `direction` -1 the largest. A row that cannot be among them is not copied. */
+export function best(
+  task: TaskEnv,
+  k: number,
+  direction: 1 | -1,
+  keyOf?: (row: unknown) => unknown,
+): RowSink<Ranked[]> {
+  const key = new ByteWriter();
+  const bar = new ByteWriter();
+  let kept: Ranked[] = [];
+  return {
+    add(row: unknown): boolean {
+      const rank = keyOf === undefined ? row : keyOf(row);
+      if (rank instanceof Promise) throw promised(rank, task.label);
+      key.length = 0;
+      writeKey(key, rank);
+      if (bar.length > 0 && compareBytes(key.view, 0, key.length, bar.view, 0, bar.length) !== -direction) return false;
+      if (kept.push([key.bytes.toString('latin1', 0, key.length), task.copier.detach(row)]) < 2 * k) return false;
+      kept = bestOf(kept, k, direction);
+      bar.length = 0;
+      bar.raw(Buffer.from(kept[k - 1][0], 'latin1'));
+      return false;
+    },
+    finish: () => bestOf(kept, k, direction),
+  };
+}
+
+export interface KeySample {
+  rows: number;
+  keys: string[];
+}
+
+/** A uniform sample of the encoded keys, which is the same on every attempt. */
+export function sampleKeys(task: TaskEnv, size: number): RowSink<KeySample> {
+  const reservoir = new Reservoir(size, seededRandom(0, task.partition));
+  const keys: string[] = [];
+  return {
+    add(row: unknown): boolean {
+      const place = reservoir.place();
+      if (place >= 0) keys[place] = keyText(asPair(row, task.label)[0]);
+      return false;
+    },
+    finish: () => ({ rows: reservoir.seen, keys }),
+  };
+}
+
+/** Writes this attempt's own file in `folder`, and gives its name. */
+export function saveText(task: TaskEnv, folder: string, compression: Compression, durable: boolean): RowSink<string> {
+  const name = String(task.taskId);
+  const writer = new TextWriter(join(folder, name), compression);
+  task.onEnd(() => writer.close());
+  return {
+    add(row: unknown): boolean {
+      writer.add(row);
+      return false;
+    },
+    finish(): string {
+      writer.finish(durable);
+      return name;
+    },
+  };
+}

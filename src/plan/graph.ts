@@ -1,0 +1,51 @@
+// The lineage as the scheduler sees it: every partition count is known, and every function is captured.
+import type { Shipment } from '../closure/parcel.js';
+import type { Op, Sink, Split } from './ops.js';
+
+export interface PlanNode {
+  /** `map at job.ts:14`. */
+  label: string;
+  op: Op;
+  numPartitions: number;
+  /** Narrow dependencies, which are computed in the same task. */
+  parents: PlanNode[];
+  /** Shuffle dependencies, where stages are cut. */
+  shuffles: Shuffle[];
+  splits?: Split[];
+  /** What `op` refers to. */
+  shipments: Shipment[];
+  /** The classes that rows here may have, which is all that the lineage has captured. */
+  classes: ReadonlySet<Shipment>;
+}
+
+/** Where the rows of `root` go. Running it for some partitions is a stage. */
+export interface Target {
+  label: string;
+  root: PlanNode;
+  sink: Sink;
+  /** What `sink` refers to. */
+  shipments: Shipment[];
+}
+
+export interface Shuffle extends Target {
+  id: number;
+}
+
+/** All that `root` leads to, each after its parents. It is a loop, because a lineage can be any length. */
+export function parentsFirst<T>(root: T, parentsOf: (node: T) => readonly T[]): T[] {
+  const ordered: T[] = [];
+  const seen: Set<T> = new Set([root]);
+  const path = [{ node: root, rest: parentsOf(root).values() }];
+  while (path.length > 0) {
+    const { node, rest } = path[path.length - 1];
+    const { done, value } = rest.next();
+    if (done) {
+      ordered.push(node);
+      path.pop();
+    } else if (!seen.has(value)) {
+      seen.add(value);
+      path.push({ node: value, rest: parentsOf(value).values() });
+    }
+  }
+  return ordered;
+}

@@ -1,0 +1,79 @@
+// Checks what users pass to operators, for the sake of those who write JavaScript.
+import { fileURLToPath } from 'node:url';
+import { types } from 'node:util';
+import { type Call, capture, showCall } from '../closure/capture.js';
+import type { Shipment } from '../closure/parcel.js';
+import { callSite } from '../closure/sites.js';
+import { FiresteelError } from '../common/errors.js';
+import { closest } from '../common/spelling.js';
+import { show } from '../common/text.js';
+import { ASYNC_REMEDY } from '../kernels/checks.js';
+import { MAX_PARTITIONS } from '../plan/memory.js';
+
+/** The call of the operator `name` that is being made now. */
+export function called(name: string): Call {
+  return { name, site: callSite() };
+}
+
+export function badArgument(call: Call, expected: string, value: unknown): FiresteelError {
+  return new FiresteelError('BAD_ARGUMENT', `${showCall(call)} needs ${expected}, but got ${show(value)}.`);
+}
+
+export function checkFunction<F>(call: Call, fn: F): F {
+  if (typeof fn !== 'function') throw badArgument(call, 'a function', fn);
+  return fn;
+}
+
+/** For a function whose result is used at once. */
+export function checkSynchronous<F>(call: Call, fn: F): F {
+  if (!types.isAsyncFunction(checkFunction(call, fn))) return fn;
+  const message = `${showCall(call)} was given an async function, and does not wait for promises.`;
+  throw new FiresteelError('BAD_ARGUMENT', `${message} ${ASYNC_REMEDY}`);
+}
+
+export function captureFunctions(call: Call, ...functions: unknown[]): Shipment {
+  return capture(
+    call,
+    functions.map((fn) => checkSynchronous(call, fn)),
+  );
+}
+
+export function checkCount(call: Call, count: number): number {
+  if (!Number.isSafeInteger(count) || count < 0) throw badArgument(call, 'a whole number that is not negative', count);
+  return count;
+}
+
+export function checkPartitions<N extends number | undefined>(call: Call, count: N): N {
+  if (count === undefined || (Number.isInteger(count) && count >= 1 && count <= MAX_PARTITIONS)) return count;
+  throw badArgument(call, `a number of partitions from 1 to ${MAX_PARTITIONS}`, count);
+}
+
+export function checkBoolean(call: Call, name: string, value: boolean): boolean {
+  if (typeof value !== 'boolean') throw badArgument(call, `true or false for \`${name}\``, value);
+  return value;
+}
+
+export function checkChoice<T>(call: Call, name: string, value: T, choices: T[]): T {
+  if (!choices.includes(value)) throw badArgument(call, `${choices.map(show).join(' or ')} for \`${name}\``, value);
+  return value;
+}
+
+export function checkOptions<T extends object>(call: Call, options: T, names: (keyof T & string)[]): T {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw badArgument(call, 'an object of options', options);
+  }
+  const unknown = Object.keys(options).find((name) => !(names as string[]).includes(name));
+  if (unknown === undefined) return options;
+  const guess = closest(unknown, names);
+  const remedy = guess === undefined ? `Its options are ${names.join(', ')}.` : `Did you mean ${guess}?`;
+  throw new FiresteelError('BAD_ARGUMENT', `${showCall(call)} has no option ${show(unknown)}. ${remedy}`);
+}
+
+/** A local path, from a string or a `file:` URL. */
+export function checkPath(call: Call, path: string | URL): string {
+  const text = path instanceof URL ? path.href : path;
+  if (typeof text !== 'string' || text === '' || text.includes('\0')) throw badArgument(call, 'a path', path);
+  if (text.startsWith('file://')) return fileURLToPath(text);
+  if (/^[a-z][a-z0-9]+:\/\//i.test(text)) throw badArgument(call, 'a path on a local disk', path);
+  return text;
+}

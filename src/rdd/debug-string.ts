@@ -1,0 +1,26 @@
+import { showCall } from '../closure/capture.js';
+import type { Lineage } from './lineage.js';
+
+/** Indenting stops here, so that the text grows no faster than the lineage. */
+const MAX_DEPTH = 40;
+
+/** One line for each RDD, the latest first. Each shuffle, and each branch, starts a level. */
+export async function debugString(root: Lineage): Promise<string> {
+  const lines: string[] = [];
+  const shown: Set<Lineage> = new Set();
+  const stack = [{ lineage: root, depth: 0, mark: '' }];
+  for (let item = stack.pop(); item !== undefined; item = stack.pop()) {
+    const { lineage, depth, mark } = item;
+    const { numPartitions, isShuffled } = await lineage.shape();
+    const detail = shown.has(lineage) ? 'as above' : lineage.recipe.detail;
+    const indent = '   '.repeat(Math.min(MAX_DEPTH, mark === '' ? depth : depth - 1));
+    lines.push(`${indent}${mark}(${numPartitions}) ${showCall(lineage.call)}${detail ? ` [${detail}]` : ''}`);
+    if (shown.has(lineage)) continue;
+    shown.add(lineage);
+    for (const [i, parent] of [...lineage.parents.entries()].reverse()) {
+      const branch = isShuffled?.[i] ? '+- shuffle ' : lineage.parents.length > 1 ? '+- ' : '';
+      stack.push({ lineage: parent, depth: branch === '' ? depth : depth + 1, mark: branch });
+    }
+  }
+  return lines.join('\n');
+}

@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import type { Call } from '../closure/capture.js';
+import { OutputCommit } from '../io/commit.js';
+import { checkBoolean, checkChoice, checkOptions, checkPath } from './arguments.js';
+import { runKernel } from './jobs.js';
+import type { Lineage } from './lineage.js';
+
+/** How `saveAsTextFile` writes. */
+export interface SaveOptions {
+  /** Replaces what is at the path, once the new output is whole. Without it, an existing path is an error. */
+  overwrite?: boolean;
+  /** With `'gzip'`, the parts are `part-00000.gz` and so on. The default is `'none'`. */
+  compression?: 'none' | 'gzip';
+}
+
+export async function saveText(lineage: Lineage, call: Call, path: string | URL, options: SaveOptions): Promise<void> {
+  const { overwrite = false, compression = 'none' } = checkOptions(call, options, ['overwrite', 'compression']);
+  checkBoolean(call, 'overwrite', overwrite);
+  checkChoice(call, 'compression', compression, ['none', 'gzip']);
+  const destination = resolve(checkPath(call, path));
+  await lineage.shape();
+  const shapes = await Promise.all(lineage.ancestry().map((ancestor) => ancestor.shape()));
+  const output = new OutputCommit(
+    destination,
+    overwrite,
+    shapes.flatMap(({ files = [] }) => files),
+  );
+  await lineage.runner.withStaging(output.staging, async () => {
+    output.begin();
+    const winners = await runKernel(lineage, call, 'saveText', output.attempts, compression, output.isReplacing);
+    output.commit(winners, compression === 'gzip' ? '.gz' : '');
+  });
+}

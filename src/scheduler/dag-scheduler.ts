@@ -1,0 +1,232 @@
+// Cuts jobs into stages and decides which can run. It is a state machine: an event goes in and commands come out,
+// with no clock, socket or file inside.
+//
+// It keeps no plan of what comes next. After anything that matters, it walks back from each job to the stages
+// whose inputs are all there, and so first runs, reuse, and recovery from loss are the same code.
+import type { Shuffle, Target } from '../plan/graph.js';
+import type { Outcome, ResultBlock } from '../plan/messages.js';
+import type { Output } from '../shuffle/format.js';
+import type { Report } from './events.js';
+import { OutputTracker, type StoredFile } from './output-tracker.js';
+import { Stage, type StageFailure, type TaskSet } from './stage.js';
+
+export type DagEvent =
+  | { type: 'jobSubmitted'; jobId: number; target: Target; partitions: number[] }
+  | { type: 'jobCancelled'; jobId: number }
+  | { type: 'taskSucceeded'; setId: number; partition: number; executorId: number; output: Output | ResultBlock }
+  | { type: 'inputLost'; setId: number; partition: number; outcome: Extract<Outcome, { status: 'inputLost' }> }
+  | { type: 'setFailed'; setId: number; failure: StageFailure }
+  | { type: 'executorLost'; executorId: number; reason: string }
+  | { type: 'shuffleReleased'; shuffleId: number };
+
+export type DagCommand =
+  | { type: 'submitSet'; set: TaskSet }
+  | { type: 'closeSet'; setId: number }
+  | { type: 'discard'; files: StoredFile[] }
+  /** Jobs on one RDD with the same `revision` have read the same data. */
+  | { type: 'jobSucceeded'; jobId: number; results: ResultBlock[]; revision: number }
+  | { type: 'jobFailed'; jobId: number; failure: StageFailure }
+  | { type: 'jobTooLarge'; jobId: number }
+  | Report;
+
+interface Job {
+  id: number;
+  stage: Stage;
+  partitions: number[];
+  results: Map<number, ResultBlock>;
+  heapBytes: number;
+}
+
+interface ActiveSet {
+  set: TaskSet;
+  remaining: number;
+  /** The jobs that are waiting for it. */
+  jobs: Set<Job>;
+  /** Where its outputs go: to a shuffle, or to the results of its one job. */
+  shuffle?: Shuffle;
+}
+
+export interface DagLimits {
+  maxTaskFailures: number;
+  maxResultBytes: number;
+}
+
+export class DAGScheduler {
+  private readonly jobs: Map<number, Job> = new Map();
+  private readonly sets: Map<number, ActiveSet> = new Map();
+  private readonly tracker: OutputTracker = new OutputTracker();
+  /** The map stages that jobs are waiting for. Jobs that need the same shuffle share its stage. */
+  private stages: Map<Shuffle, Stage> = new Map();
+  private commands: DagCommand[] = [];
+  private nextStageId = 0;
+  private nextSetId = 0;
+
+  constructor(private readonly limits: DagLimits) {}
+
+  /** How much it is holding on to, for finding leaks. */
+  get load(): number {
+    return this.jobs.size + this.sets.size + this.stages.size + this.tracker.size;
+  }
+
+  handle(event: DagEvent): DagCommand[] {
+    this.commands = [];
+    if (this.apply(event)) this.reconcile();
+    const files = this.tracker.discarded.splice(0);
+    return files.length === 0 ? this.commands : [...this.commands, { type: 'discard', files }];
+  }
+
+  /** Returns whether what should be running may have changed. */
+  private apply(event: DagEvent): boolean {
+    switch (event.type) {
+      case 'jobSubmitted': {
+        const { jobId, target, partitions } = event;
+        const job = {
+          id: jobId,
+          stage: new Stage(this.nextStageId++, target),
+          partitions,
+          results: new Map(),
+          heapBytes: 0,
+        };
+        this.jobs.set(jobId, job);
+        this.commands.push({ type: 'report', name: 'jobStart', event: { jobId, name: target.label } });
+        return true;
+      }
+      case 'jobCancelled':
+        return this.endJob(event.jobId, undefined);
+      case 'taskSucceeded':
+        return this.onSuccess(event);
+      case 'inputLost':
+        return this.onInputLost(event);
+      case 'setFailed':
+        return this.failJobsOf(event.setId, event.failure);
+      case 'executorLost':
+        this.closeReadersOf(this.tracker.loseExecutor(event.executorId));
+        return true;
+      case 'shuffleReleased':
+        this.tracker.release(event.shuffleId);
+        return false;
+    }
+  }
+
+  private onSuccess({ setId, partition, executorId, output }: DagEvent & { type: 'taskSucceeded' }): boolean {
+    const active = this.sets.get(setId);
+    if (active === undefined || active.set.stage.running.get(partition) !== active.set) {
+      if (output.file !== undefined) this.tracker.discarded.push({ executorId, file: output.file });
+      return false;
+    }
+    active.set.stage.running.delete(partition);
+    const isDone = --active.remaining === 0;
+    if (isDone) this.closeSet(active);
+    if (active.shuffle !== undefined) {
+      const changed = this.tracker.add(active.shuffle, partition, output as Output, executorId);
+      if (changed.size > 0) this.forgetWhatCameFrom(changed);
+      return isDone || changed.size > 0;
+    }
+    const [job] = active.jobs;
+    job.results.set(partition, output as ResultBlock);
+    job.heapBytes += (output as ResultBlock).heapBytes;
+    if (job.heapBytes <= this.limits.maxResultBytes) return isDone;
+    return this.endJob(job.id, { type: 'jobTooLarge', jobId: job.id });
+  }
+
+  /** A recomputed output differs, so rows that came from the old one must not be mixed with rows from the new. */
+  private forgetWhatCameFrom(changed: Set<number>): void {
+    this.closeReadersOf(changed);
+    for (const job of this.jobs.values()) {
+      if (!job.stage.inputs.some(({ id }) => changed.has(id))) continue;
+      job.results.clear();
+      job.heapBytes = 0;
+    }
+  }
+
+  private onInputLost({ setId, partition, outcome }: DagEvent & { type: 'inputLost' }): boolean {
+    const active = this.sets.get(setId);
+    if (active === undefined) return false;
+    const { stage } = active.set;
+    this.tracker.lose(outcome.shuffleId, outcome.partition, outcome.file);
+    // Each output may be lost a few times. More than that is a disk that does not keep what it is given.
+    const output = `${outcome.shuffleId}:${outcome.partition}`;
+    const failures = (stage.losses.get(output) ?? 0) + 1;
+    stage.losses.set(output, failures);
+    if (failures > this.limits.maxTaskFailures) this.failJobsOf(setId, { stage, partition, failures, outcome });
+    this.closeReadersOf(new Set([outcome.shuffleId]));
+    return true;
+  }
+
+  private closeReadersOf(shuffleIds: Set<number>): void {
+    for (const active of this.sets.values()) {
+      if (active.set.inputs.some(([id]) => shuffleIds.has(id))) this.closeSet(active);
+    }
+  }
+
+  private closeSet({ set, remaining }: ActiveSet): void {
+    const { id, target, running } = set.stage;
+    this.sets.delete(set.id);
+    for (const partition of set.partitions) if (running.get(partition) === set) running.delete(partition);
+    const event = { stageId: id, name: target.label, succeeded: remaining === 0 };
+    this.commands.push({ type: 'closeSet', setId: set.id }, { type: 'report', name: 'stageEnd', event });
+  }
+
+  private failJobsOf(setId: number, failure: StageFailure): boolean {
+    for (const { id } of this.sets.get(setId)?.jobs ?? []) this.endJob(id, { type: 'jobFailed', jobId: id, failure });
+    return true;
+  }
+
+  private endJob(jobId: number, command: DagCommand | undefined): boolean {
+    if (!this.jobs.delete(jobId)) return false;
+    this.commands.push({
+      type: 'report',
+      name: 'jobEnd',
+      event: { jobId, succeeded: command?.type === 'jobSucceeded' },
+    });
+    if (command !== undefined) this.commands.push(command);
+    return true;
+  }
+
+  /** Ends the jobs that are done, starts what the others can run, and stops what none of them needs. */
+  private reconcile(): void {
+    const needed: Map<Shuffle, Stage> = new Map();
+    for (const active of this.sets.values()) active.jobs.clear();
+    for (const job of this.jobs.values()) {
+      const missing = job.partitions.filter((partition) => !job.results.has(partition));
+      if (missing.length > 0) {
+        this.advance(job, missing, needed);
+        continue;
+      }
+      const results = job.partitions.map((partition) => job.results.get(partition) as ResultBlock);
+      const revision = job.stage.inputs.reduce((sum, shuffle) => sum + this.tracker.revision(shuffle), 0);
+      this.endJob(job.id, { type: 'jobSucceeded', jobId: job.id, results, revision });
+    }
+    this.stages = needed;
+    for (const active of this.sets.values()) if (active.jobs.size === 0) this.closeSet(active);
+  }
+
+  private advance(job: Job, missing: number[], needed: Map<Shuffle, Stage>): void {
+    const work: Map<Shuffle | undefined, [Stage, number[]]> = new Map([[undefined, [job.stage, missing]]]);
+    for (const [shuffle, [stage, partitions]] of work) {
+      const idle = partitions.filter((partition) => !stage.running.has(partition));
+      for (const set of new Set(stage.running.values())) this.sets.get(set.id)?.jobs.add(job);
+      if (idle.length === 0) continue;
+      let isReady = true;
+      for (const input of stage.inputs) {
+        const absent = this.tracker.missing(input);
+        if (absent.length === 0) continue;
+        isReady = false;
+        const parent = needed.get(input) ?? this.stages.get(input) ?? new Stage(this.nextStageId++, input);
+        needed.set(input, parent);
+        work.set(input, [parent, absent]);
+      }
+      if (isReady) this.submit(job, stage, idle, shuffle);
+    }
+  }
+
+  private submit(job: Job, stage: Stage, partitions: number[], shuffle: Shuffle | undefined): void {
+    const inputs: TaskSet['inputs'] = stage.inputs.map((input) => [input.id, this.tracker.outputs(input)]);
+    const set: TaskSet = { id: this.nextSetId++, stage, partitions, inputs };
+    if (shuffle !== undefined) for (const input of stage.inputs) this.tracker.noteReader(input, shuffle);
+    for (const partition of partitions) stage.running.set(partition, set);
+    this.sets.set(set.id, { set, remaining: partitions.length, jobs: new Set([job]), shuffle });
+    const event = { stageId: stage.id, name: stage.target.label, tasks: partitions.length };
+    this.commands.push({ type: 'report', name: 'stageStart', event }, { type: 'submitSet', set });
+  }
+}
