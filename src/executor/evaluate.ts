@@ -28,7 +28,7 @@ const INLINE_SHUFFLE_BYTES = 512 * KB;
 /** The longest string that V8 makes is a little over 500 million characters. */
 const MAX_LINE_LENGTH = 500e6;
 
-type SinkKernel = (task: TaskEnv, ...args: unknown[]) => RowSink;
+const SINKS = { ...sinks } as unknown as Record<string, (task: TaskEnv, ...args: unknown[]) => RowSink>;
 
 export class Evaluator {
   constructor(
@@ -59,8 +59,8 @@ export class Evaluator {
       await feed.drain({ kind: 'reduce', functions: this.code.valuesFor(sink, label), label }, state, '');
       if (state.hasValue) result.add(state.value);
     } else {
-      const name = sink.code.kernel as keyof typeof sinks;
-      const rows = (sinks[name] as SinkKernel)(
+      const name = sink.code.kernel as string;
+      const rows = SINKS[name](
         this.task.envFor(label, partition),
         ...this.code.valuesFor(sink.code, label),
       );

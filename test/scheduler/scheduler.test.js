@@ -1,0 +1,177 @@
+import { expect, test } from 'vitest';
+import { Scheduler } from '../../dist/scheduler/scheduler.js';
+
+let nextShuffleId = 0;
+const node = (numPartitions, shuffles = []) => ({ numPartitions, shuffles, parents: [] });
+const shuffle = (label, ...args) => ({ id: nextShuffleId++, label, root: node(...args) });
+
+/** Drives a scheduler by hand, and names each task by its stage and partition. */
+class Rig {
+  scheduler = new Scheduler({ maxTaskFailures: 3, maxResultBytes: 100 });
+  running = new Map();
+  commands = [];
+  started = [];
+
+  constructor(threads) {
+    this.threads = threads;
+    this.addExecutor(0);
+  }
+
+  send(event) {
+    for (const command of this.scheduler.handle(event)) {
+      this.commands.push(command);
+      if (command.type !== 'launch') continue;
+      const name = `${command.set.stage.target.label}${command.tasks.map(({ partition }) => partition)}`;
+      this.running.set(name, command);
+      this.started.push(name);
+    }
+  }
+
+  addExecutor(executorId) {
+    this.send({ type: 'executorAdded', executorId, threads: this.threads });
+  }
+
+  replaceExecutor(executorId) {
+    this.running.clear();
+    this.send({ type: 'executorLost', executorId, reason: 'died' });
+    this.addExecutor(executorId + 1);
+  }
+
+  submit(jobId, label, root) {
+    this.send({ type: 'jobSubmitted', jobId, target: { label, root }, partitions: [...Array(root.numPartitions).keys()] });
+  }
+
+  end(name, outcome, output = {}, durationMs = 100) {
+    const { executorId, batchId, tasks } = this.running.get(name);
+    this.running.delete(name);
+    const success = { status: 'succeeded', output: { file: name, digest: name, heapBytes: 1, ...output }, metrics: { durationMs } };
+    this.send({ type: 'batchEnded', executorId, batchId, outcomes: tasks.map(() => outcome ?? success) });
+  }
+
+  finishAll() {
+    for (const name of this.running.keys()) this.end(name);
+  }
+
+  of(type) {
+    return this.commands.filter((command) => command.type === type);
+  }
+}
+
+const FAILED = { status: 'failed', thrown: {}, isFinal: false };
+const lost = ({ id }, partition, file) => ({ status: 'inputLost', shuffleId: id, partition, file });
+
+test('a stage waits for its shuffles, and independent stages run together', () => {
+  const rig = new Rig(4);
+  rig.submit(1, 'r', node(1, [shuffle('a', 2), shuffle('b', 1)]));
+  expect(rig.started.toSorted()).toEqual(['a0', 'a1', 'b0']);
+  rig.end('a0');
+  rig.end('b0');
+  expect(rig.started).toHaveLength(3);
+  rig.finishAll();
+  expect(rig.started.slice(3)).toEqual(['r0']);
+  expect(rig.of('jobSucceeded')).toMatchObject([{ jobId: 1, results: [{ digest: 'r0' }] }]);
+});
+
+test('jobs share a running shuffle, reuse a finished one, and release it without a leak', () => {
+  const rig = new Rig(4);
+  const shared = shuffle('a', 2);
+  rig.submit(1, 'x', node(1, [shared]));
+  rig.submit(2, 'y', node(1, [shared]));
+  rig.send({ type: 'jobCancelled', jobId: 1 });
+  rig.finishAll();
+  rig.submit(3, 'z', node(1, [shared]));
+  rig.finishAll();
+  expect(rig.started).toEqual(['a0', 'a1', 'y0', 'z0']);
+  rig.send({ type: 'shuffleReleased', shuffleId: shared.id });
+  expect(rig.of('discard').at(-1).files.map(({ file }) => file)).toEqual(['a0', 'a1']);
+  expect(rig.scheduler.load).toBe(0);
+});
+
+test('a small job does not wait behind a large one', () => {
+  const rig = new Rig(2);
+  rig.submit(1, 'big', node(100));
+  rig.submit(2, 'small', node(1));
+  rig.end('big0');
+  expect(rig.started).toEqual(['big0', 'big1', 'small0']);
+});
+
+test('a task is retried up to the limit, and then its job fails and the rest is cancelled', () => {
+  const rig = new Rig(2);
+  rig.submit(1, 'r', node(5));
+  for (let i = 0; i < 3; i++) rig.end('r0', FAILED);
+  expect(rig.started).toEqual(['r0', 'r1', 'r0', 'r0']);
+  expect(rig.of('jobFailed')).toMatchObject([{ failure: { partition: 0, failures: 3 } }]);
+  expect(rig.of('forgetSet')).toHaveLength(1);
+  rig.end('r1');
+  expect(rig.of('discard')).toMatchObject([{ files: [{ file: 'r1' }] }]);
+  expect(rig.scheduler.load).toBe(0);
+});
+
+test('a failure that would only repeat is not retried', () => {
+  const rig = new Rig(1);
+  rig.submit(1, 'r', node(1));
+  rig.end('r0', { ...FAILED, isFinal: true });
+  expect([rig.started, rig.of('jobFailed').length]).toEqual([['r0'], 1]);
+});
+
+test('a lost output reruns just its map task, and the reducers that had not finished', () => {
+  const rig = new Rig(1);
+  const input = shuffle('a', 2);
+  rig.submit(1, 'r', node(2, [input]));
+  for (const name of ['a0', 'a1', 'r0']) rig.end(name);
+  rig.end('r1', lost(input, 1, 'a1'));
+  rig.finishAll();
+  expect(rig.started).toEqual(['a0', 'a1', 'r0', 'r1', 'a1', 'r1']);
+});
+
+test('if it comes back different, all that was computed from it runs again', () => {
+  const rig = new Rig(1);
+  const first = shuffle('a', 1);
+  const second = shuffle('b', 1, [first]);
+  rig.submit(1, 'r', node(2, [first, second]));
+  for (const name of ['a0', 'b0', 'r0']) rig.end(name);
+  rig.end('r1', lost(first, 0, 'a0'));
+  rig.end('a0', undefined, { digest: 'other' });
+  rig.finishAll();
+  expect(rig.started.slice(4)).toEqual(['a0', 'b0', 'r0', 'r1']);
+  expect(rig.of('jobSucceeded')[0].revision).toBeGreaterThan(0);
+});
+
+test('an output that is lost again and again fails the job', () => {
+  const rig = new Rig(1);
+  const input = shuffle('a', 1);
+  rig.submit(1, 'r', node(1, [input]));
+  for (let i = 0; i < 4; i++) {
+    rig.end('a0');
+    rig.end('r0', lost(input, 0, 'a0'));
+  }
+  expect([rig.of('jobFailed').length, rig.running.size]).toEqual([1, 0]);
+});
+
+test('a task that keeps killing the executor fails its own job, and not the one beside it', () => {
+  const rig = new Rig(2);
+  rig.submit(1, 'killer', node(1));
+  rig.submit(2, 'bystander', node(1));
+  for (let executorId = 0; rig.running.size > 0; ) {
+    if (rig.running.has('killer0')) rig.replaceExecutor(executorId++);
+    else rig.end('bystander0');
+  }
+  expect(rig.of('jobFailed').map(({ jobId }) => jobId)).toEqual([1]);
+  expect(rig.of('jobSucceeded').map(({ jobId }) => jobId)).toEqual([2]);
+});
+
+test('quick tasks go in batches, and those handed back run later', () => {
+  const rig = new Rig(1);
+  rig.submit(1, 'r', node(7));
+  rig.end('r0', undefined, {}, 1);
+  rig.end('r1,2,3,4', { status: 'notRun' });
+  rig.finishAll();
+  expect(rig.started).toEqual(['r0', 'r1,2,3,4', 'r1,2,3,4', 'r5', 'r6']);
+});
+
+test('results past the limit end the job', () => {
+  const rig = new Rig(1);
+  rig.submit(1, 'r', node(3));
+  for (const name of ['r0', 'r1']) rig.end(name, undefined, { heapBytes: 60 });
+  expect([rig.of('jobTooLarge').length, rig.started]).toEqual([1, ['r0', 'r1']]);
+});
