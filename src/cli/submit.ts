@@ -18,6 +18,7 @@ import {
   resolveSettings,
   variableOf,
 } from '../driver/options.js';
+import { mayBeCommonJs } from './module-format.js';
 import { reportAndExit } from './report.js';
 
 interface Flags extends Record<string, unknown> {
@@ -118,14 +119,14 @@ async function submit(job: string, args: string[], flags: Flags): Promise<void> 
   if (flags.verbose)
     console.error('firesteel: settings, unless the job overrides them:', resolveSettings({}, process.env));
   const isTypeScript = /\.[cm]?tsx?$/.test(path);
+  if (isTypeScript || !resolvesFiresteel(path)) register('./hooks.js', import.meta.url);
   if (isTypeScript) {
     process.setSourceMapsEnabled(true);
     (await import('tsx/cjs/api')).register();
     (await import('tsx/esm/api')).register();
   }
-  if (isTypeScript || !resolvesFiresteel(path)) register('./hooks.js', import.meta.url);
   // A job that listens for these itself decides what happens.
   process.on('uncaughtException', (error) => process.listenerCount('uncaughtException') === 1 && reportAndExit(error));
-  if (isTypeScript && !path.endsWith('.cts')) await import(pathToFileURL(path).href);
+  if (isTypeScript && !path.endsWith('.cts') && !(await mayBeCommonJs(path))) await import(pathToFileURL(path).href);
   else Module.runMain(path);
 }

@@ -1,6 +1,6 @@
 // Reads the source of one function or class: which outer variables it uses, and how to edit it so that it can be
 // evaluated alone. Edits keep every line and column in place, so stack traces stay true.
-import type { ClassExpression, Node, ObjectExpression, Property } from 'estree';
+import type { ClassExpression, MethodDefinition, Node, ObjectExpression, Property } from 'estree';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../codec/refusal.js';
 import { messageOf } from '../common/errors.js';
@@ -14,6 +14,8 @@ export interface Analysis {
   variables: Map<string, Use[]>;
   /** The variables that a class reads while it is being defined. */
   early: Set<string>;
+  /** The methods with computed names, by the variables that now stand for those names. */
+  computedMethods: Map<string, { source: string; isStatic: boolean }>;
   usesThis: boolean;
   /** The name by which a function calls itself, if it does. */
   ownName?: string;
@@ -80,9 +82,17 @@ function edit(source: string, { root, offset, isMethod }: Parsed): string {
       else if (member.value) replace(member.value, member.value, '0');
     }
   }
+  for (const [name, { key }] of computedMethodsOf(root)) replace(key, key, name);
   const setters = privateStaticsOf(root).map((name, i) => `this.${name}=values[${i}];`);
   if (setters.length === 0) return text;
   return `${text.slice(0, -1)};static{${TAKE_STATICS}((values)=>{${setters.join('')}})}}`;
+}
+
+/** V8 keeps no variable that only a method's name used, so the name is read from the class, under a one-letter alias. */
+function computedMethodsOf(root: Node): [string, MethodDefinition][] {
+  const members = root.type === 'ClassExpression' ? root.body.body : [];
+  const methods = members.filter((member): member is MethodDefinition => member.type === 'MethodDefinition');
+  return methods.filter(({ computed }) => computed).map((method, i) => [String.fromCharCode(0x1401 + i), method]);
 }
 
 function privateStaticsOf(root: ClassExpression): string[] {
@@ -152,6 +162,12 @@ function study(source: string): Analysis {
     form: isMethod ? 'method' : isArrow ? 'arrow' : root.type === 'ClassExpression' ? 'class' : 'function',
     variables,
     early,
+    computedMethods: new Map(
+      computedMethodsOf(original.root).map(([name, method]) => {
+        const text = source.slice(startOf(method) - original.offset, endOf(method) - original.offset);
+        return [name, { source: text, isStatic: method.static }];
+      }),
+    ),
     usesThis: own('ThisExpression').length > 0,
     ownName: nameScope?.variables.find((variable) => variable.references.length > 0)?.name,
     privateStatics: root.type === 'ClassExpression' ? privateStaticsOf(root) : [],

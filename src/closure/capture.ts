@@ -5,7 +5,7 @@
 // already made is thrown away, and the next starts with that knowledge. Most captures take one pass.
 import { createHash } from 'node:crypto';
 import { ClassTable, type KnownClass } from '../codec/classes.js';
-import { type AnyFunction, classOfPrototype, type Properties } from '../codec/objects.js';
+import { type AnyFunction, classOfPrototype, isObject, type Properties } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
 import { FiresteelError } from '../common/errors.js';
 import { isSameVariable, type Variable } from './closure.js';
@@ -229,10 +229,17 @@ class Capture implements Surroundings {
     return origin.kind === 'user' ? origin.closure.analysis.usesThis : origin.kind !== 'bound';
   }
 
-  isLiveBinding(getter: AnyFunction): boolean {
+  liveBindingOf(getter: AnyFunction): AnyFunction | undefined {
     const origin = this.originOf(getter);
-    if (origin.kind !== 'user' || origin.closure.variables.length !== 1) return false;
-    return origin.closure.variables[0].uses.every((use) => use.path.length === 0 && use.computed === 0);
+    const variables = origin.kind === 'user' ? origin.closure.variables : [];
+    if (variables.length === 1) {
+      return variables[0].uses.every((use) => use.path.length === 0 && use.computed === 0) ? getter : undefined;
+    }
+    // esbuild forwards an export with `() => from[key]`.
+    const [from, key] = variables.map(({ value }) => value);
+    const isForwarding = variables.length === 2 && isObject(from) && typeof key === 'string';
+    const inner = isForwarding ? Object.getOwnPropertyDescriptor(from, key)?.get : undefined;
+    return inner && this.liveBindingOf(inner);
   }
 
   describe(): string {

@@ -68,13 +68,22 @@ export function openClosure(fn: AnyFunction, internals: Internals, script: Scrip
   for (const [name, uses] of analysis.variables) {
     const scope = scopeOf(name);
     const variable: Variable = { name, uses, closure, scope, value: undefined, isAssigned: uses.some(isAssignment) };
+    const method = analysis.computedMethods.get(name);
     if (name === SUPERCLASS) variable.value = superclassOf(fn);
+    else if (method !== undefined) variable.value = keyOfMethod(method.isStatic ? fn : fn.prototype, method.source);
     else if (name === IMPORT_META) variable.value = importMetaOf(script);
     else if (scope !== undefined) variable.value = readVariable(scope, name);
     else if (isProgramGlobal(name)) variable.value = (globalThis as Properties)[name];
     else {
       if (name === 'globalThis' || name === 'global') refuseProgramGlobals(name, uses);
-      if (!(name in globalThis)) refuseUninitialised(variable);
+      if (name in globalThis) continue;
+      if (analysis.early.has(name)) {
+        throw new Refusal(
+          `a class with a field named by \`[${name}]\``,
+          'Assign that field in the constructor instead.',
+        );
+      }
+      refuseUninitialised(variable);
       continue;
     }
     if (variable.value === undefined) refuseUninitialised(variable);
@@ -86,6 +95,14 @@ export function openClosure(fn: AnyFunction, internals: Internals, script: Scrip
 
 function superclassOf(type: AnyFunction): unknown {
   return Object.getPrototypeOf(type.prototype) === null ? null : Object.getPrototypeOf(type);
+}
+
+/** A method that has been replaced since is shipped as a property, so any unused name will do for it here. */
+function keyOfMethod(owner: object, source: string): PropertyKey {
+  const isMatch = (method: unknown): boolean => typeof method === 'function' && source.endsWith(sourceOf(method));
+  const hasMethod = (key: PropertyKey): boolean =>
+    Object.values(Object.getOwnPropertyDescriptor(owner, key) ?? {}).some(isMatch);
+  return Reflect.ownKeys(owner).find(hasMethod) ?? Symbol.for('firesteel.replaced');
 }
 
 function importMetaOf({ path }: Script): object {

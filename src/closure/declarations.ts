@@ -63,9 +63,11 @@ export function witnessesOf(variable: Variable): string[] {
   const isWitness = ({ defs: [definition] }: Variable): boolean => {
     const node: Node | undefined = definition?.node;
     if (definition?.type === 'FunctionName' || definition?.type === 'ClassName') return true;
-    return (
-      node?.type === 'VariableDeclarator' && node.id.type === 'Identifier' && MAKES_NEW_VALUE.test(`${node.init?.type}`)
-    );
+    if (node?.type !== 'VariableDeclarator' || node.id.type !== 'Identifier') return false;
+    // esbuild wraps a function in a call of `__name`.
+    const isNamed =
+      node.init?.type === 'CallExpression' && 'name' in node.init.callee && node.init.callee.name === '__name';
+    return isNamed || MAKES_NEW_VALUE.test(`${node.init?.type}`);
   };
   return variable.scope.variables.filter(isWitness).map(({ name }) => name);
 }

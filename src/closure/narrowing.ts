@@ -11,8 +11,8 @@ export interface NarrowingRules {
   mustStayWhole(object: object): boolean;
   /** Whether a call of the function might depend on `this`. */
   mayUseThis(fn: AnyFunction): boolean;
-  /** Whether the function is the user's, and only returns a variable, as the getter of a compiled export does. */
-  isLiveBinding(getter: AnyFunction): boolean;
+  /** The user's function that reads the variable behind an export's getter, if that is all that the getter does. */
+  liveBindingOf(getter: AnyFunction): (() => unknown) | undefined;
   noteNarrowed(object: object): void;
 }
 
@@ -31,17 +31,18 @@ export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, depth
   if (typeof value !== 'object' || value === null || value instanceof Made || isBuiltin(value)) return value;
   const object = value as Properties;
   const namespace = isNamespace(object);
-  if (!namespace && (types.isProxy(object) || rules.mustStayWhole(object))) return value;
+  if ((!namespace && types.isProxy(object)) || rules.mustStayWhole(object)) return value;
   if (!uses.every((use) => isSelection(object, use, depth, namespace, rules))) return value;
 
-  if (!namespace) rules.noteNarrowed(object);
+  rules.noteNarrowed(object);
   const builtin =
     namespace && 'default' in object && isBuiltin(object.default) ? (object.default as object) : undefined;
   const part = {};
   for (const key of new Set(uses.map((use) => use.path[depth]))) {
     const member = object[key];
-    const get = namespace && !isObject(member) ? Object.getOwnPropertyDescriptor(object, key)?.get : undefined;
-    if (get !== undefined && rules.isLiveBinding(get)) Object.defineProperty(part, key, { get, enumerable: true });
+    const getter = namespace && !isObject(member) ? Object.getOwnPropertyDescriptor(object, key)?.get : undefined;
+    const get = getter && rules.liveBindingOf(getter);
+    if (get !== undefined) Object.defineProperty(part, key, { get, enumerable: true });
     else if (builtin !== undefined && !isObject(member)) setOwn(part, key, new Made('member', builtin, key));
     else {
       const deeper = uses.filter((use) => use.path[depth] === key);

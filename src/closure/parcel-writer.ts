@@ -109,7 +109,7 @@ export class ParcelWriter extends ValueWriter {
       text: analysis.text,
       isMethod: analysis.form === 'method',
       strict: script.isModule || STRICT.test(textOf(script)),
-      url: script.url,
+      url: script.url.startsWith('data:') ? script.path : script.url,
       ...positionOf(script, closure.offset),
       early: names(early),
       constants: names(constants),

@@ -26,6 +26,8 @@ const byId: Map<string, Script> = new Map();
 const byUrl: Map<string, Script> = new Map();
 
 export function pathOf(url: string): string {
+  // tsx runs a CommonJS file that an ES module imports from a data URL, which ends with the file's path.
+  if (url.startsWith('data:')) return decodeURIComponent(/\?filePath=([^?&]*)$/.exec(url)?.[1] ?? 'data').split('?')[0];
   return url.startsWith('file://') ? fileURLToPath(url) : url;
 }
 

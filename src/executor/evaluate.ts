@@ -60,10 +60,7 @@ export class Evaluator {
       if (state.hasValue) result.add(state.value);
     } else {
       const name = sink.code.kernel as string;
-      const rows = SINKS[name](
-        this.task.envFor(label, partition),
-        ...this.code.valuesFor(sink.code, label),
-      );
+      const rows = SINKS[name](this.task.envFor(label, partition), ...this.code.valuesFor(sink.code, label));
       await feed.drain({ kind: 'add', functions: [], label }, rows, name);
       result.add(rows.finish());
     }
@@ -111,15 +108,13 @@ export class Evaluator {
     if (op.kind === 'text') {
       const lines = readLines(task.splitOf(index, partition) as FileRange[], op.format, {
         maxLineLength: Math.min(MAX_LINE_LENGTH, task.heapBytes / 4),
-        onBytes: (count) => {
-          task.metrics.inputBytes += count;
-        },
+        onBytes: (count) => task.noteInput(count),
       });
       task.onEnd(() => lines.return(undefined));
       return new ArraySource(lines);
     }
     if (op.kind === 'keyed') return this.openKeyed(op, node, partition);
-    return new BatchSource((task.splitOf(index, partition) as Uint8Array[]).values(), task.classes);
+    return new BatchSource((task.splitOf(index, partition) as Uint8Array[]).values(), task);
   }
 
   private async openKeyed(

@@ -60,7 +60,7 @@ export class Feed {
     const writer = new BatchWriter(task.classes, (batch) => block.add(batch));
     await this.drain({ kind: 'add', functions: [], label }, writer, 'buffer');
     writer.flush();
-    return new Rows(new BatchSource(readBlock(block.finish()), task.classes), label);
+    return new Rows(new BatchSource(readBlock(block.finish()), task), label);
   }
 }
 

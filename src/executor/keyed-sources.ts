@@ -1,6 +1,6 @@
 // The ways to read sorted records as rows.
 import { FiresteelError } from '../common/errors.js';
-import { show, showSize } from '../common/text.js';
+import { MB, show, showSize } from '../common/text.js';
 import { promised } from '../kernels/checks.js';
 import type { Merger } from '../shuffle/merger.js';
 import type { SegmentReader } from '../shuffle/segment-reader.js';
@@ -54,6 +54,8 @@ export class CombinedSource implements Source {
 
 /** Past this many elements, V8 ends the process when an array grows. */
 const MAX_ARRAY_LENGTH = 100_000_000;
+/** What Node and the engine take of a thread's heap. */
+const RESERVED_HEAP_BYTES = 8 * MB;
 
 export class GroupSource implements Source {
   constructor(
@@ -71,8 +73,7 @@ export class GroupSource implements Source {
     const values: unknown[] = [];
     while (groups.hasValue) {
       values.push(groups.nextValue());
-      // An array needs its old and its new elements at once when it grows.
-      if (groups.bytesRead + 20 * values.length > this.heapBytes || values.length > MAX_ARRAY_LENGTH)
+      if (groups.heapBytes > 0.9 * this.heapBytes - RESERVED_HEAP_BYTES || values.length > MAX_ARRAY_LENGTH)
         throw this.tooLarge();
     }
     return [groups.key, values];

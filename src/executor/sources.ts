@@ -1,7 +1,7 @@
 // Where the rows of a loop come from. `next` and `row` are separate, and tiny, so that V8 inlines both into the loop
 // and need not allocate a pair that the loop takes apart again.
 import { BatchReader } from '../codec/batch.js';
-import type { ClassTable } from '../codec/classes.js';
+import type { Task } from './task.js';
 
 export interface Source {
   /** Moves to the next row. False means the end, or for a source with `refill`, the end of a batch. */
@@ -64,9 +64,9 @@ export class BatchSource implements Source {
 
   constructor(
     private readonly batches: Iterator<Uint8Array>,
-    classes: ClassTable,
+    private readonly task: Task,
   ) {
-    this.reader = new BatchReader(classes);
+    this.reader = new BatchReader(task.classes);
   }
 
   next(): boolean {
@@ -74,6 +74,7 @@ export class BatchSource implements Source {
       const { done, value } = this.batches.next();
       if (done) return false;
       this.reader.open(value);
+      this.task.noteInput(value.length);
     }
     return true;
   }

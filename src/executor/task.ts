@@ -34,6 +34,7 @@ export class Task implements Workspace {
   readonly heapBytes: number;
   readonly stop: Int32Array;
   private readonly files: string[] = [];
+  private readonly inputActions: (() => void)[] = [];
   private readonly endings: (() => unknown)[] = [];
 
   constructor(
@@ -59,6 +60,15 @@ export class Task implements Workspace {
 
   checkCancelled(): void {
     if (this.stop[0] !== 0) throw new Cancelled();
+  }
+
+  noteInput(bytes: number): void {
+    this.metrics.inputBytes += bytes;
+    for (const action of this.inputActions) action();
+  }
+
+  onInput(action: () => void): void {
+    this.inputActions.push(action);
   }
 
   newFile(): string {

@@ -66,7 +66,9 @@ export class LineSplitter {
 
   private decode(chunk: Buffer, isLast: boolean): string {
     try {
-      if (this.encoding !== 'utf-8') return this.decoder.decode(chunk, { stream: !isLast });
+      // Outside a stream, Node 20 decodes windows-1252 as Latin-1, so even the last chunk goes in as part of one.
+      if (this.encoding !== 'utf-8')
+        return this.decoder.decode(chunk, { stream: true }) + (isLast ? this.decoder.decode() : '');
       // Node decodes UTF-8 five times as fast when it is not streaming, so an unfinished character waits here.
       const bytes = this.heldBytes.length === 0 ? chunk : Buffer.concat([this.heldBytes, chunk]);
       const end = isLast ? bytes.length : endOfWholeCharacters(bytes);

@@ -53,19 +53,17 @@ async function add(path: string, files: InputFile[], above: string[], known?: St
   for (const name of names.sort()) if (!HIDDEN.test(name)) await add(join(path, name), files, [...above, real]);
 }
 
-async function expand(pattern: string, cwd: string): Promise<string[]> {
+/** The part of the path that exists is taken as it is spelt, and only the rest as a glob. */
+async function expand(path: string): Promise<string[]> {
+  let base = path;
+  while (!(await statIfThere(base))?.isDirectory()) base = dirname(base);
+  const parts = relative(base, path).split(sep);
   const { glob, isDynamicPattern } = await import('tinyglobby');
-  if (!isDynamicPattern(pattern)) return [];
-  const matches = await glob(pattern, { cwd, absolute: true, onlyFiles: false, expandDirectories: false });
-  const parts = pattern.split('/');
-  const firstWild = parts.findIndex((part) => isDynamicPattern(part));
-  const base = resolve(cwd, parts.slice(0, Math.max(0, firstWild)).join('/') || (pattern[0] === '/' ? '/' : '.'));
-  const asksForHidden = parts.slice(firstWild).some((part) => /^[_.]/.test(part));
-  const isVisible = (match: string): boolean =>
-    !relative(base, match)
-      .split(sep)
-      .some((name) => HIDDEN.test(name));
-  return matches.map((match) => resolve(match)).filter((match) => asksForHidden || isVisible(match));
+  if (!isDynamicPattern(parts.join('/'))) return [];
+  const matches = await glob(parts.join('/'), { cwd: base, onlyFiles: false, expandDirectories: false });
+  const asksForHidden = parts.some((part) => HIDDEN.test(part));
+  const visible = matches.filter((match) => asksForHidden || !match.split('/').some((name) => HIDDEN.test(name)));
+  return visible.map((match) => resolve(base, match));
 }
 
 /** The files that `paths` name, in the order given, and by name within a folder or a glob. */
@@ -82,7 +80,7 @@ export async function listFiles(paths: string[], cwd: string): Promise<InputFile
       await add(path, files, [], stats);
       continue;
     }
-    const matches = await expand(given, cwd);
+    const matches = await expand(path);
     if (matches.length === 0) {
       const from = given === path ? '' : ` (looking from ${cwd})`;
       throw new FiresteelError('BAD_INPUT', `No file matches ${given}${from}. Check the path or the pattern.`);

@@ -49,7 +49,7 @@ export interface TaskSpec {
 export interface TaskMetrics {
   /** From its start on a thread to its end. */
   durationMs: number;
-  /** Read from files and shuffles. */
+  /** Read from files, collections and shuffles. */
   inputBytes: number;
   /** Written to disk because it did not fit in memory. */
   spilledBytes: number;

@@ -1,6 +1,7 @@
 // Runs jobs over a lineage.
 import { type Call, capture, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
+import { FiresteelError } from '../common/errors.js';
 import type * as sinks from '../kernels/sinks.js';
 import type { RowSink, TaskEnv } from '../kernels/task-env.js';
 import type { JobResult } from '../plan/job-runner.js';
@@ -17,7 +18,13 @@ export async function runJob(
 ): Promise<JobResult> {
   const root = await lineage.node();
   const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
-  return lineage.runner.run({ label: showCall(call), root, sink, shipments }, all);
+  try {
+    return await lineage.runner.run({ label: showCall(call), root, sink, shipments }, all);
+  } catch (error) {
+    // It was made when a message came in. From here, its stack leads to the user's `await`.
+    if (error instanceof FiresteelError) Error.captureStackTrace(error, runJob);
+    throw error;
+  }
 }
 
 type Sinks = typeof sinks;

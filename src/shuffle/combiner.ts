@@ -37,6 +37,7 @@ export class Combiner {
   ) {
     this.table = new CombineTable(classes, workspace.hash);
     this.copier = new Copier(classes);
+    workspace.onInput(() => this.detachStrings());
   }
 
   /** `entry` is the one that was just updated. */
@@ -58,7 +59,6 @@ export class Combiner {
       this.wait(this.isBypassed ? Math.min(BYPASS_ROWS, 16 * rows) : 1);
       return;
     }
-    this.detachStrings();
     // Wait long enough to repay the measuring, but not so long that growth at this rate could overshoot.
     const growth = Math.max(1, (size - this.lastSize) / this.interval);
     const untilHalfway = (workspace.combineBytes - size) / growth / 2;

@@ -52,6 +52,10 @@ export interface Workspace {
   newFile(): string;
   /** Runs `action` when the task ends, however it ends. */
   onEnd(action: () => void): void;
+  /** Counts bytes that have been read, between one row and the next. */
+  noteInput(bytes: number): void;
+  /** Runs `action` after each `noteInput`. */
+  onInput(action: () => void): void;
   /** Running totals for the task. */
   metrics: { inputBytes: number; spilledBytes: number };
 }

@@ -94,7 +94,7 @@ export class SegmentReader {
     this.position += end + BLOCK_HEADER;
     this.input.reset(buffer, end);
     this.recordEnd = start;
-    this.workspace.metrics.inputBytes += end;
+    this.workspace.noteInput(end);
     return true;
   }
 

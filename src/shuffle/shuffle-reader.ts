@@ -54,8 +54,8 @@ export class GroupReader {
   /** The current key, as its first record has it. */
   key: unknown = undefined;
   hasValue = false;
-  /** The encoded size of the values of this key that have been read. */
-  bytesRead = 0;
+  /** Roughly what the values of this key that have been read would take of the heap, in one array. */
+  heapBytes = 0;
   private readonly sortKey: ByteWriter = new ByteWriter();
   private rank = 0;
 
@@ -74,14 +74,15 @@ export class GroupReader {
     this.rank = record.rank;
     this.key = this.decoder.key(record);
     this.hasValue = true;
-    this.bytesRead = 0;
+    this.heapBytes = 0;
     return true;
   }
 
   nextValue(): unknown {
     const record = this.merger.current as SegmentReader;
     const value = this.decoder.value(record);
-    this.bytesRead += record.recordEnd - record.keyEnd;
+    // A growing array needs its old and its new elements at once, and a string keeps its whole record alive.
+    this.heapBytes += typeof value === 'number' ? 20 : 60 + record.recordEnd - record.keyStart;
     this.step();
     return value;
   }

@@ -10,7 +10,7 @@ describe('under vitest', () => {
 });
 
 const TSX = join(ROOT, 'node_modules/tsx/dist/cli.mjs');
-const PACKAGES = ['acorn', 'decimal.js', 'fastest-levenshtein', 'lru-cache', 'zod'];
+const PACKAGES = ['acorn', 'commander', 'decimal.js', 'fastest-levenshtein', 'lru-cache', 'zod'];
 const sourceOf = (name) => readFileSync(join(import.meta.dirname, 'cases', name), 'utf8');
 const MAIN = `
   import { Context } from 'firesteel';
@@ -29,12 +29,16 @@ test.each([
   ['node', [], 'js', 'module'],
   ['tsx', [TSX], 'ts', 'module'],
   ['tsx, as CommonJS', [TSX], 'ts', 'commonjs'],
+  ['tsx, as CommonJS imported by a module', [TSX], 'ts', 'commonjs', 'mts'],
   ['firesteel submit', [CLI, 'submit'], 'ts', 'commonjs'],
-])('under %s', async (_, command, extension, type) => {
+])('under %s', async (_, command, extension, type, mainExtension = extension) => {
   const files = { main: MAIN, cases: sourceOf('cases.js'), library: sourceOf('library.js') };
-  const named = Object.entries(files).map(([name, text]) => [`${name}.${extension}`, text]);
+  const named = Object.entries(files).map(([name, text]) => [
+    `${name}.${name === 'main' ? mainExtension : extension}`,
+    text,
+  ]);
   const dir = project({ ...Object.fromEntries(named), 'package.json': JSON.stringify({ type }) }, PACKAGES);
-  const { stdout, stderr } = await node(dir, [...command, `main.${extension}`]);
+  const { stdout, stderr } = await node(dir, [...command, `main.${mainExtension}`]);
   expect(stdout + stderr).toBe('the entry script ran\ndone\n');
 });
 

@@ -20,13 +20,20 @@ function respell(key) {
   if (Array.isArray(key)) return key.map(respell);
   if (key instanceof Uint8Array) return Buffer.isBuffer(key) ? Uint8Array.from(key) : Buffer.from(key);
   if (key === null || typeof key !== 'object' || key instanceof Date) return key;
-  return Object.fromEntries(Object.entries(key).map(([name, value]) => [name, respell(value)]).reverse());
+  return Object.fromEntries(
+    Object.entries(key)
+      .map(([name, value]) => [name, respell(value)])
+      .reverse(),
+  );
 }
 
 const twoKeys = fc.oneof(
   fc.tuple(anyKey, anyKey),
   anyKey.map((key) => [key, respell(key)]),
-  fc.tuple(anyKey, anyKey, anyKey).map(([first, a, b]) => [[first, a], [first, b]]),
+  fc.tuple(anyKey, anyKey, anyKey).map(([first, a, b]) => [
+    [first, a],
+    [first, b],
+  ]),
 );
 
 test('equality, hash and order agree with each other and with the documented order', () => {

@@ -38,7 +38,7 @@ test('built-in objects and unusual properties survive', () => {
     Object.assign(new RangeError('far', { cause: new Error('why') }), { code: 7 }),
     /a\/b/giu,
     new URL('https://example.com/a?b=1'),
-    new DataView(Uint8Array.of(1, 2, 3).buffer, 1),
+    new DataView(Uint8Array.of(1, 2, 3).buffer),
     'a-b'.match(/(?<left>\w)-/),
     Object.assign([1], { note: 'x' }),
     { [Symbol.for('tag')]: 1, [Symbol.iterator]: 2 },

@@ -12,7 +12,15 @@ const linesOf = (...args) => sc.textFile(...args).collect();
 
 describe('textFile', () => {
   test('reads folders, globs, URLs and lists, in order, passing over hidden names', async () => {
-    const dir = folder({ 'b.txt': 'b', 'a.txt': 'a\n', 'sub/c.txt': 'c', 'empty.txt': '', _SUCCESS: 'x', '.git/d.txt': 'x', '_tmp/e.txt': 'x' });
+    const dir = folder({
+      'b.txt': 'b',
+      'a.txt': 'a\n',
+      'sub/c.txt': 'c',
+      'empty.txt': '',
+      _SUCCESS: 'x',
+      '.git/d.txt': 'x',
+      '_tmp/e.txt': 'x',
+    });
     expect(await linesOf(dir)).toEqual(['a', 'b', 'c']);
     expect(await linesOf(`${dir}/*.txt`)).toEqual(['a', 'b']);
     expect(await linesOf(`${dir}/**`)).toEqual(['a', 'b', 'c']);
@@ -40,7 +48,12 @@ describe('textFile', () => {
     const whole = Buffer.concat([gzipSync('\ufeffa\nb'), gzipSync('c\nd\n')]);
     const dir = folder({ 'two.gz': whole, 'cut.gz': whole.subarray(0, -5), 'plain.gz': 'text' });
     expect(await linesOf(join(dir, 'two.gz'), 3)).toEqual(['a', 'bc', 'd']);
-    expect(await sc.textFile(join(dir, 'two.gz')).mapPartitions((rows) => [[...rows].join()]).collect()).toEqual(['a,bc,d']);
+    expect(
+      await sc
+        .textFile(join(dir, 'two.gz'))
+        .mapPartitions((rows) => [[...rows].join()])
+        .collect(),
+    ).toEqual(['a,bc,d']);
     await expect(linesOf(join(dir, 'cut.gz'))).rejects.toThrow('cut.gz is cut short');
     await expect(linesOf(join(dir, 'plain.gz'))).rejects.toThrow('not valid gzip');
   });
@@ -62,7 +75,10 @@ describe('saveAsTextFile', () => {
   test('writes numbered parts that read back in order', async () => {
     const out = join(folder(), 'deep/out');
     await sc.range(0, 30, 1, 12).saveAsTextFile(out);
-    expect(readdirSync(out)).toEqual(['_SUCCESS', ...Array.from({ length: 12 }, (_, i) => `part-${String(i).padStart(5, '0')}`)]);
+    expect(readdirSync(out)).toEqual([
+      '_SUCCESS',
+      ...Array.from({ length: 12 }, (_, i) => `part-${String(i).padStart(5, '0')}`),
+    ]);
     expect(await linesOf(out)).toEqual(Array.from({ length: 30 }, (_, i) => String(i)));
   });
 
@@ -104,8 +120,17 @@ describe('saveAsTextFile', () => {
   test('never overwrites its own input, by any name', async () => {
     const dir = folder({ 'data/a.txt': 'precious' });
     symlinkSync(join(dir, 'data'), join(dir, 'link'));
-    for (const [from, to] of [['data', 'data'], ['link', 'data'], ['data', 'link'], ['data/a.txt', 'link/a.txt'], ['data', '.']]) {
-      const sorted = sc.textFile(join(dir, from)).keyBy((line) => line).sortByKey();
+    for (const [from, to] of [
+      ['data', 'data'],
+      ['link', 'data'],
+      ['data', 'link'],
+      ['data/a.txt', 'link/a.txt'],
+      ['data', '.'],
+    ]) {
+      const sorted = sc
+        .textFile(join(dir, from))
+        .keyBy((line) => line)
+        .sortByKey();
       await expect(sorted.saveAsTextFile(join(dir, to), { overwrite: true })).rejects.toThrow('which this job reads');
     }
     expect(await linesOf(join(dir, 'data'))).toEqual(['precious']);

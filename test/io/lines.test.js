@@ -30,13 +30,16 @@ test.each([
 ])('%j gives the same lines at every split and buffer size', async (contents, options, lines) => {
   const files = await listFiles(['f'], folder({ f: contents }));
   for (let partitions = 1; partitions <= files[0].size + 2; partitions++) {
-    for (let chunk = 1; chunk <= files[0].size + 1; chunk++) expect(read(files, partitions, chunk, options)).toEqual(lines);
+    for (let chunk = 1; chunk <= files[0].size + 1; chunk++)
+      expect(read(files, partitions, chunk, options)).toEqual(lines);
   }
 });
 
 test('no split or buffer size changes the lines of any files', async () => {
   const dir = folder();
-  const text = fc.array(fc.constantFrom('a', 'é', '😀', '\n', '\r', '|', '||x', 'a'.repeat(9000))).map((parts) => parts.join(''));
+  const text = fc
+    .array(fc.constantFrom('a', 'é', '😀', '\n', '\r', '|', '||x', 'a'.repeat(9000)))
+    .map((parts) => parts.join(''));
   const delimiters = fc.constantFrom(undefined, '|', '|x', '||', 'é|', '\r\n');
   const property = fc.asyncProperty(
     fc.array(text, { minLength: 1, maxLength: 3 }),
@@ -45,7 +48,10 @@ test('no split or buffer size changes the lines of any files', async () => {
     fc.constantFrom(7, 64, 65536),
     async (texts, delimiter, partitions, chunk) => {
       for (const [i, contents] of texts.entries()) writeFileSync(join(dir, `f${i}`), contents);
-      const files = await listFiles(texts.map((_, i) => `f${i}`), dir);
+      const files = await listFiles(
+        texts.map((_, i) => `f${i}`),
+        dir,
+      );
       const expected = texts.flatMap((contents) => {
         const lines = contents.split(delimiter ?? /\r\n|\r|\n/);
         return lines.at(-1) === '' ? lines.slice(0, -1) : lines;
@@ -60,6 +66,8 @@ test('large files are divided, and small ones are packed', () => {
   const file = (size, path = 'f') => ({ path, size });
   expect(planSplits([file(10 * 2 ** 30)], undefined, 2)).toHaveLength(160);
   expect(planSplits([file(1000)], undefined, 8)).toHaveLength(1);
-  expect(planSplits(Array(5000).fill(file(100)), undefined, 4).map((ranges) => ranges.length >= 1250)).toEqual(Array(4).fill(true));
+  expect(planSplits(Array(5000).fill(file(100)), undefined, 4).map((ranges) => ranges.length >= 1250)).toEqual(
+    Array(4).fill(true),
+  );
   expect(planSplits(Array(3).fill(file(1e6, 'f.gz')), 3, 1).map((ranges) => ranges.length)).toEqual([1, 1, 1]);
 });

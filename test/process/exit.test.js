@@ -12,7 +12,11 @@ describe.each([
   test.each([
     ['a missing file', "await new Context().textFile('nope.txt').count();", 'No file matches nope.txt'],
     ['a bad option', "new Context({ executorMemmory: '1g' });", 'Did you mean executorMemory?'],
-    ['a function that cannot be shipped', 'const w = new WeakSet(); new Context().range(1).map((x) => w.has(x));', 'a WeakSet, captured as w'],
+    [
+      'a function that cannot be shipped',
+      'const w = new WeakSet(); new Context().range(1).map((x) => w.has(x));',
+      'a WeakSet, captured as w',
+    ],
     ['a task that throws', 'await new Context().range(9).map((x) => x.a.b).count();', 'failed 4 times: TypeError'],
   ])('%s', async (name, body, message) => {
     const dir = project({ [file]: job(body) });
@@ -24,7 +28,9 @@ describe.each([
 });
 
 test('every line that tasks print comes out, and the program ends without stop()', async () => {
-  const dir = project({ 'job.mjs': job("await new Context().range(20000).map((x) => console.log(x)).count(); console.log('end');") });
+  const dir = project({
+    'job.mjs': job("await new Context().range(20000).map((x) => console.log(x)).count(); console.log('end');"),
+  });
   const { status, stdout } = await node(dir, ['job.mjs']);
   const lines = stdout.trim().split('\n');
   expect([status, new Set(lines).size, lines.at(-1)]).toEqual([0, 20_001, 'end']);

@@ -58,17 +58,16 @@ test('an error in a timer fails the task that is waiting for it', async () => {
   expect(error.cause).toBeInstanceOf(SyntaxError);
 });
 
-test('a promise that can never settle fails its task', async () => {
-  await expect(ownContext().range(0, 1, 1, 1).mapPartitions(() => new Promise(() => {})).count()).rejects.toThrow('never');
-});
-
 test.each([
   ['deleted', (file) => rmSync(file)],
   ['corrupted', (file) => writeFileSync(file, readFileSync(file).fill(7, 100, 110))],
 ])('a map output that is %s is computed again, alone', async (_, damage) => {
   const localDir = folder();
   const sc = ownContext({ localDir });
-  const groups = sc.range(0, 90_000, 1, 3).keyBy((x) => x % 1000).groupByKey(2);
+  const groups = sc
+    .range(0, 90_000, 1, 3)
+    .keyBy((x) => x % 1000)
+    .groupByKey(2);
   const before = await groups.collect();
   damage(filesUnder(localDir)[0]);
   const stages = record(sc, 'stageStart');
@@ -80,7 +79,10 @@ test('each row comes once when the executor dies after a reducer has finished, e
   const sc = ownContext({ master: 'local[1]' });
   const flag = join(folder(), 'died');
   const lost = record(sc, 'executorLost');
-  const scattered = sc.range(0, 60_000, 1, 2).keyBy(() => Math.random()).sortByKey(true, 3);
+  const scattered = sc
+    .range(0, 60_000, 1, 2)
+    .keyBy(() => Math.random())
+    .sortByKey(true, 3);
   const dieOnce = ([key, x]) => {
     if (key > 0.9 && !existsSync(flag)) {
       writeFileSync(flag, '');

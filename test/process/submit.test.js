@@ -12,7 +12,9 @@ const SHOW = `
 test('code wins over flags, and flags over the environment; the job has its arguments and its status', async () => {
   const dir = project({ 'job.ts': SHOW, 'job.conf': '\ufeff# settings\r\nappName = from file\r\nmaster local[9]\r\n' });
   const flags = ['--properties-file', 'job.conf', '--conf', 'master=local[3]', '--default-parallelism', '2'];
-  const { status, stdout } = await node(dir, [CLI, 'submit', ...flags, 'job.ts', '--master', 'x'], { FIRESTEEL_MASTER: 'local' });
+  const { status, stdout } = await node(dir, [CLI, 'submit', ...flags, 'job.ts', '--master', 'x'], {
+    FIRESTEEL_MASTER: 'local',
+  });
   expect([status, JSON.parse(stdout)]).toEqual([5, ['local[3]', 'from file', 7, ['--master', 'x']]]);
 });
 
@@ -37,7 +39,8 @@ test('TypeScript that imports without extensions, or uses CommonJS names, runs t
 
 test('--help lists every option with its variable', async () => {
   const { stdout } = await node(folder(), [CLI, 'submit', '--help']);
-  for (const text of ['--executor-memory <size>', 'FIRESTEEL_EXECUTOR_MEMORY', '--name', '--conf']) expect(stdout).toContain(text);
+  for (const text of ['--executor-memory <size>', 'FIRESTEEL_EXECUTOR_MEMORY', '--name', '--conf'])
+    expect(stdout).toContain(text);
 });
 
 test.each([
@@ -47,7 +50,11 @@ test.each([
   [['nope.ts'], 'There is no job file'],
   [['broken.ts'], 'broken.ts:1:'],
 ])('submit %j is refused', async (args, message) => {
-  const { status, stderr } = await node(project({ 'job.ts': SHOW, 'broken.ts': 'const = ;' }), [CLI, 'submit', ...args]);
+  const { status, stderr } = await node(project({ 'job.ts': SHOW, 'broken.ts': 'const = ;' }), [
+    CLI,
+    'submit',
+    ...args,
+  ]);
   expect([status, stderr]).toEqual([1, expect.stringContaining(message)]);
 });
 
@@ -55,8 +62,13 @@ test('options are checked, wherever they come from', () => {
   expect(() => new Context({ master: 'local[0]' })).toThrow('master must be local');
   expect(() => new Context({ executorMemory: 512 })).toThrow('with its unit');
   expect(() => new Context('local')).toThrow('object of options');
-  expect(() => resolveSettings({}, { FIRESTEEL_MAX_TASK_FAILURES: 'x' })).toThrow('FIRESTEEL_MAX_TASK_FAILURES must be');
+  expect(() => resolveSettings({}, { FIRESTEEL_MAX_TASK_FAILURES: 'x' })).toThrow(
+    'FIRESTEEL_MAX_TASK_FAILURES must be',
+  );
   expect(() => resolveSettings({}, { FIRESTEEL_MASTR: 'local' })).toThrow('Did you mean FIRESTEEL_MASTER?');
-  const settings = resolveSettings({ master: 'local[8]' }, { FIRESTEEL_EXECUTOR_MEMORY: '0.25GB', FIRESTEEL_SERVICE_HOST: 'x' });
+  const settings = resolveSettings(
+    { master: 'local[8]' },
+    { FIRESTEEL_EXECUTOR_MEMORY: '0.25GB', FIRESTEEL_SERVICE_HOST: 'x' },
+  );
   expect(settings).toMatchObject({ executorMemory: 2 ** 28, threads: 4, defaultParallelism: 8 });
 });

@@ -22,7 +22,10 @@ test('results and their order are the same with and without spilling', async () 
 
 test('float sums are the same bit for bit on any number of threads', async () => {
   const sums = (master) => {
-    const floats = pairsOn(ownContext({ master, executorMemory: '128m' }), 70_001).map(([key, i]) => [key, 1 / (i + 1)]);
+    const floats = pairsOn(ownContext({ master, executorMemory: '128m' }), 70_001).map(([key, i]) => [
+      key,
+      1 / (i + 1),
+    ]);
     return floats.reduceByKey(add, 2).collect();
   };
   assert.deepEqual(await sums('local[1]'), await sums('local[4]'));
@@ -35,18 +38,28 @@ test('combiners that are large objects spill before they fill the heap', async (
     list.push(value);
     return list;
   };
-  const sizes = lists.combineByKey((value) => [value], push, (a, b) => a.concat(b)).map(([, list]) => list.length);
+  const sizes = lists
+    .combineByKey(
+      (value) => [value],
+      push,
+      (a, b) => a.concat(b),
+    )
+    .map(([, list]) => list.length);
   expect(await sizes.reduce(add)).toBe(400_000);
 });
 
 test('combiners that keep a slice of a line do not keep the whole input', async () => {
   const line = (i) => `${i} ${'x'.repeat(30_000)}\n`;
   const file = join(folder({ f: Array.from({ length: 2000 }, (_, i) => line(i >> 1)).join('') }), 'f');
-  const lasts = ownContext({ executorMemory: '64m' }).textFile(file, 1).map((text) => [parseInt(text, 10), text.slice(-20)]);
+  const lasts = ownContext({ executorMemory: '64m' })
+    .textFile(file, 1)
+    .map((text) => [parseInt(text, 10), text.slice(-20)]);
   expect(await lasts.reduceByKey((_, b) => b).count()).toBe(1000);
 });
 
 test('a group that cannot fit says what to use instead', async () => {
-  const hot = ownContext({ executorMemory: '64m' }).range(0, 1e6).map((i) => ['hot', `${i}`.padEnd(100)]);
+  const hot = ownContext({ executorMemory: '64m' })
+    .range(0, 1e6)
+    .map((i) => ['hot', `${i}`.padEnd(100)]);
   await expect(hot.groupByKey().count()).rejects.toThrow(/values of the key 'hot'.*mapGroups/);
 });

@@ -7,7 +7,12 @@ import { anyValue, groupsOf, pairsOf, sortedByKey } from '../support/model.js';
 
 const sc = sharedContext();
 const upTo = (n) => Array.from({ length: n }, (_, i) => i);
-const counted = (keys) => sc.parallelize(keys, 3).map((key) => [key, 1]).reduceByKey(add).collect();
+const counted = (keys) =>
+  sc
+    .parallelize(keys, 3)
+    .map((key) => [key, 1])
+    .reduceByKey(add)
+    .collect();
 
 describe('sources', () => {
   test('partition i of k holds floor(i*s/k) up to floor((i+1)*s/k)', async () => {
@@ -33,36 +38,68 @@ describe('sources', () => {
 
 describe('keys', () => {
   test('compare by value', async () => {
-    expect(await counted([[7, 8], [7, 8]])).toEqual([[[7, 8], 2]]);
-    expect(await counted([{ a: 1, b: 2 }, { b: 2, a: 1 }])).toEqual([[{ a: 1, b: 2 }, 2]]);
-    expect(sortedByKey(await counted([0, -0, NaN, NaN]))).toEqual([[0, 2], [NaN, 2]]);
+    expect(
+      await counted([
+        [7, 8],
+        [7, 8],
+      ]),
+    ).toEqual([[[7, 8], 2]]);
+    expect(
+      await counted([
+        { a: 1, b: 2 },
+        { b: 2, a: 1 },
+      ]),
+    ).toEqual([[{ a: 1, b: 2 }, 2]]);
+    expect(sortedByKey(await counted([0, -0, NaN, NaN]))).toEqual([
+      [0, 2],
+      [NaN, 2],
+    ]);
     expect(await counted(['constructor', '__proto__', 1, '1', 1n, -7, null, undefined])).toHaveLength(8);
   });
 
   test('any pairs group, combine and sort as a plain model does', async () => {
     const counts = fc.integer({ min: 1, max: 5 });
-    const property = fc.asyncProperty(pairsOf(anyValue), counts, counts, fc.boolean(), async (pairs, maps, reducers, ascending) => {
-      const rdd = sc.parallelize(pairs, maps);
-      const listed = rdd.combineByKey((value) => [value], (list, value) => [...list, value], (a, b) => a.concat(b), reducers);
-      assert.deepEqual(sortedByKey(await rdd.groupByKey(reducers).collect()), groupsOf(pairs));
-      assert.deepEqual(sortedByKey(await listed.collect()), groupsOf(pairs));
-      assert.deepEqual(await rdd.sortByKey(ascending, reducers).collect(), sortedByKey(pairs, ascending ? 1 : -1));
-      assert.deepEqual(await rdd.top(3, ([key]) => key), sortedByKey(pairs, -1).slice(0, 3));
-    });
+    const property = fc.asyncProperty(
+      pairsOf(anyValue),
+      counts,
+      counts,
+      fc.boolean(),
+      async (pairs, maps, reducers, ascending) => {
+        const rdd = sc.parallelize(pairs, maps);
+        const listed = rdd.combineByKey(
+          (value) => [value],
+          (list, value) => [...list, value],
+          (a, b) => a.concat(b),
+          reducers,
+        );
+        assert.deepEqual(sortedByKey(await rdd.groupByKey(reducers).collect()), groupsOf(pairs));
+        assert.deepEqual(sortedByKey(await listed.collect()), groupsOf(pairs));
+        assert.deepEqual(await rdd.sortByKey(ascending, reducers).collect(), sortedByKey(pairs, ascending ? 1 : -1));
+        assert.deepEqual(await rdd.top(3, ([key]) => key), sortedByKey(pairs, -1).slice(0, 3));
+      },
+    );
     await fc.assert(property, { ...SEEDED, numRuns: 60 });
   });
 
   test('sorted partitions are balanced', async () => {
-    const sorted = sc.range(0, 40_000, 1, 5).keyBy((x) => x ** 3).sortByKey(true, 4);
+    const sorted = sc
+      .range(0, 40_000, 1, 5)
+      .keyBy((x) => x ** 3)
+      .sortByKey(true, 4);
     for (const rows of await partitionsOf(sorted)) expect(Math.abs(rows.length - 10_000)).toBeLessThan(2000);
   });
 
   test('partitioners place keys where they say', async () => {
     const pairs = sc.range(40).keyBy((x) => x % 10);
-    for (const partitioner of [new HashPartitioner(3), new RangePartitioner(3, pairs), { numPartitions: 2, getPartition: (key) => key % 2 }]) {
+    for (const partitioner of [
+      new HashPartitioner(3),
+      new RangePartitioner(3, pairs),
+      { numPartitions: 2, getPartition: (key) => key % 2 },
+    ]) {
       const partitions = await partitionsOf(pairs.groupByKey(partitioner));
       expect(partitions.flat()).toHaveLength(10);
-      for (const [i, rows] of partitions.entries()) for (const [key] of rows) expect(partitioner.getPartition(key)).toBe(i);
+      for (const [i, rows] of partitions.entries())
+        for (const [key] of rows) expect(partitioner.getPartition(key)).toBe(i);
     }
     await expect(pairs.groupByKey({ numPartitions: 2, getPartition: () => 2 }).count()).rejects.toThrow('from 0 to 1');
   });
@@ -78,7 +115,15 @@ describe('mutation cannot reach back', () => {
   test('every sink takes the contents of a row before user code runs again', async () => {
     expect(await reusing.collect()).toEqual(values.map((value) => ['k', value]));
     expect(await reusing.groupByKey().collect()).toEqual([['k', values]]);
-    expect(await reusing.combineByKey((v) => [v], (list, v) => [...list, v], (a, b) => [...a, ...b]).collect()).toEqual([['k', values]]);
+    expect(
+      await reusing
+        .combineByKey(
+          (v) => [v],
+          (list, v) => [...list, v],
+          (a, b) => [...a, ...b],
+        )
+        .collect(),
+    ).toEqual([['k', values]]);
     expect(await reusing.reduceByKey((a) => a).collect()).toEqual([['k', { n: 0 }]]);
     expect(await reusing.reduce((_, b) => b)).toEqual(['k', { n: 2 }]);
     expect(await reusing.top(1)).toEqual([['k', { n: 2 }]]);
@@ -90,8 +135,28 @@ describe('mutation cannot reach back', () => {
       list.push(value);
       return list;
     };
-    const lists = sc.parallelize([['a', 0], ['b', 0], ['a', 1], ['b', 2]], 1).combineByKey(() => empty, push, (a) => a);
-    expect([sortedByKey(await lists.collect()), empty]).toEqual([[['a', [1]], ['b', [2]]], []]);
+    const lists = sc
+      .parallelize(
+        [
+          ['a', 0],
+          ['b', 0],
+          ['a', 1],
+          ['b', 2],
+        ],
+        1,
+      )
+      .combineByKey(
+        () => empty,
+        push,
+        (a) => a,
+      );
+    expect([sortedByKey(await lists.collect()), empty]).toEqual([
+      [
+        ['a', [1]],
+        ['b', [2]],
+      ],
+      [],
+    ]);
   });
 });
 
@@ -116,7 +181,10 @@ describe('mapPartitions', () => {
       const [header] = rows;
       return [[header, [...rows]]];
     };
-    expect(await rdd.mapPartitions(afterHeader).collect()).toEqual([[0, [1]], [2, [3]]]);
+    expect(await rdd.mapPartitions(afterHeader).collect()).toEqual([
+      [0, [1]],
+      [2, [3]],
+    ]);
     await expect(rdd.mapPartitions((rows) => [...rows, ...rows]).count()).rejects.toThrow('rows twice');
   });
 });
@@ -124,7 +192,12 @@ describe('mapPartitions', () => {
 describe('actions', () => {
   test('are right when the first partitions are empty', async () => {
     const late = sc.range(0, 100, 1, 20).filter((x) => x > 93);
-    expect([await late.first(), await late.take(2), await late.top(2), await late.reduce(Math.max)]).toEqual([94, [94, 95], [99, 98], 99]);
+    expect([await late.first(), await late.take(2), await late.top(2), await late.reduce(Math.max)]).toEqual([
+      94,
+      [94, 95],
+      [99, 98],
+      99,
+    ]);
     expect([await late.take(0), await late.top(0), await late.take(50)]).toEqual([[], [], [94, 95, 96, 97, 98, 99]]);
   });
 
@@ -136,25 +209,38 @@ describe('actions', () => {
 
   test('take reads one partition, and only the start of it', async () => {
     const tasks = record(sc, 'taskEnd');
-    expect(await sc.range(0, 1e15, 1, 50).flatMap((x) => [x, x]).mapPartitions((rows) => rows).take(3)).toEqual([0, 0, 1]);
+    expect(
+      await sc
+        .range(0, 1e15, 1, 50)
+        .flatMap((x) => [x, x])
+        .mapPartitions((rows) => rows)
+        .take(3),
+    ).toEqual([0, 0, 1]);
     expect(tasks).toHaveLength(1);
   });
 
   test('a large result arrives whole, and one past the limit is refused', async () => {
     assert.deepEqual(await sc.range(0, 1e6, 1, 3).collect(), upTo(1e6));
     const small = ownContext({ maxResultSize: '1m' });
-    for (const partitions of [1, 1000]) await expect(small.range(0, 1e6, 1, partitions).collect()).rejects.toThrow('maxResultSize');
+    for (const partitions of [1, 1000])
+      await expect(small.range(0, 1e6, 1, partitions).collect()).rejects.toThrow('maxResultSize');
   });
 });
 
 describe('scheduling', () => {
   test('nothing runs before an action, and a finished shuffle is reused', async () => {
     const stages = record(sc, 'stageStart');
-    const sums = sc.range(0, 100, 1, 4).map((x) => [x % 3, x]).reduceByKey(add, 2);
+    const sums = sc
+      .range(0, 100, 1, 4)
+      .map((x) => [x % 3, x])
+      .reduceByKey(add, 2);
     await sums.sortByKey().toDebugString();
     expect(stages).toEqual([]);
     await Promise.all([sums.count(), sums.collect()]);
-    await sums.filter(() => true).groupByKey(2).count();
+    await sums
+      .filter(() => true)
+      .groupByKey(2)
+      .count();
     expect(stages.map(({ tasks }) => tasks)).toEqual([4, 2, 2, 2]);
   });
 
@@ -182,12 +268,43 @@ describe('scheduling', () => {
 });
 
 test.each([
-  [() => sc.range(3).reduceByKey(add).count(), /reduceByKey at operators.test.js:\d+ needs rows that are \[key, value\] pairs/],
-  [() => sc.parallelize([[1, 2, 3]]).sortByKey().count(), /pairs, but got \[ 1, 2, 3 \]/],
-  [() => sc.parallelize([[new Map(), 1]]).groupByKey().count(), /Cannot use a Map as a key/],
+  [
+    () => sc.range(3).reduceByKey(add).count(),
+    /reduceByKey at operators.test.js:\d+ needs rows that are \[key, value\] pairs/,
+  ],
+  [
+    () =>
+      sc
+        .parallelize([[1, 2, 3]])
+        .sortByKey()
+        .count(),
+    /pairs, but got \[ 1, 2, 3 \]/,
+  ],
+  [
+    () =>
+      sc
+        .parallelize([[new Map(), 1]])
+        .groupByKey()
+        .count(),
+    /Cannot use a Map as a key/,
+  ],
   [() => sc.range(3).flatMap(String).count(), /Return \[text\] for one row/],
-  [() => sc.range(3).mapPartitions(() => {}).count(), /must return an array or another iterable/],
-  [() => sc.range(3).map(() => ({ f() {} })).collect(), /a function, found at row\.f/],
+  [
+    () =>
+      sc
+        .range(3)
+        .mapPartitions(() => {})
+        .count(),
+    /must return an array or another iterable/,
+  ],
+  [
+    () =>
+      sc
+        .range(3)
+        .map(() => ({ f() {} }))
+        .collect(),
+    /a function, found at row\.f/,
+  ],
   [() => sc.range(3).map(5), /needs a function/],
   [() => sc.range(0, 1, 0), /step that is not zero/],
   [() => sc.parallelize(5), /iterable/],

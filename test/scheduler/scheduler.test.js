@@ -38,13 +38,22 @@ class Rig {
   }
 
   submit(jobId, label, root) {
-    this.send({ type: 'jobSubmitted', jobId, target: { label, root }, partitions: [...Array(root.numPartitions).keys()] });
+    this.send({
+      type: 'jobSubmitted',
+      jobId,
+      target: { label, root },
+      partitions: [...Array(root.numPartitions).keys()],
+    });
   }
 
   end(name, outcome, output = {}, durationMs = 100) {
     const { executorId, batchId, tasks } = this.running.get(name);
     this.running.delete(name);
-    const success = { status: 'succeeded', output: { file: name, digest: name, heapBytes: 1, ...output }, metrics: { durationMs } };
+    const success = {
+      status: 'succeeded',
+      output: { file: name, digest: name, heapBytes: 1, ...output },
+      metrics: { durationMs },
+    };
     this.send({ type: 'batchEnded', executorId, batchId, outcomes: tasks.map(() => outcome ?? success) });
   }
 
@@ -83,7 +92,12 @@ test('jobs share a running shuffle, reuse a finished one, and release it without
   rig.finishAll();
   expect(rig.started).toEqual(['a0', 'a1', 'y0', 'z0']);
   rig.send({ type: 'shuffleReleased', shuffleId: shared.id });
-  expect(rig.of('discard').at(-1).files.map(({ file }) => file)).toEqual(['a0', 'a1']);
+  expect(
+    rig
+      .of('discard')
+      .at(-1)
+      .files.map(({ file }) => file),
+  ).toEqual(['a0', 'a1']);
   expect(rig.scheduler.load).toBe(0);
 });
 

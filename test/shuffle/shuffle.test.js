@@ -28,7 +28,15 @@ let files = 0;
 
 function workspaceIn(dir, limits) {
   const metrics = { inputBytes: 0, spilledBytes: 0 };
-  return { hash: hashBytes, metrics, newFile: () => join(dir, String(files++)), onEnd() {}, ...limits };
+  return {
+    hash: hashBytes,
+    metrics,
+    newFile: () => join(dir, String(files++)),
+    onEnd() {},
+    noteInput() {},
+    onInput() {},
+    ...limits,
+  };
 }
 
 function write(pairs, { order = 'hash', reducers = 1, combine }, workspace) {
@@ -86,7 +94,10 @@ test('so are combined values, even when their order matters', () => {
     fc.property(pairsOf(fc.oneof(fc.nat(), fc.string())), anyLimits, (pairs, limits) => {
       const spilled = shuffle(pairs, how, workspaceIn(dir, limits));
       assert.deepEqual(spilled, shuffle(pairs, how, workspaceIn(dir, ROOMY)));
-      assert.deepEqual(sortedByKey(spilled), groupsOf(pairs).map(([key, values]) => [key, values.reduce(how.combine)]));
+      assert.deepEqual(
+        sortedByKey(spilled),
+        groupsOf(pairs).map(([key, values]) => [key, values.reduce(how.combine)]),
+      );
     }),
     { ...SEEDED, numRuns: 200 },
   );
@@ -113,7 +124,10 @@ test.each([ROOMY, CRAMPED])('keys stay apart when every hash is the same: %o', (
   const workspace = workspaceIn(folder(), { ...limits, hash: () => 0x7fffffff });
   const pairs = ['a', 'b', 'a', 'b'].map((key) => [key, 1]);
   const how = { reducers: 2, combine: add };
-  expect(read([write(pairs, how, workspace)], how, workspace)).toEqual([['a', 2], ['b', 2]]);
+  expect(read([write(pairs, how, workspace)], how, workspace)).toEqual([
+    ['a', 2],
+    ['b', 2],
+  ]);
   expect(workspace.metrics.spilledBytes > 0).toBe(limits === CRAMPED);
 });
 
@@ -127,10 +141,17 @@ test.each([ROOMY, CRAMPED])('keys that plain objects confuse stay apart: %o', (l
 test('any damage to a map output is noticed', () => {
   const workspace = workspaceIn(folder(), ROOMY);
   const how = { reducers: 2 };
-  const output = write(Array.from({ length: 12 }, (_, i) => [i, `v${i}`]), how, workspace);
+  const output = write(
+    Array.from({ length: 12 }, (_, i) => [i, `v${i}`]),
+    how,
+    workspace,
+  );
   const good = readFileSync(output.file);
   for (let at = 0; at < good.length; at++) {
-    writeFileSync(output.file, good.map((byte, i) => (i === at ? byte ^ 16 : byte)));
+    writeFileSync(
+      output.file,
+      good.map((byte, i) => (i === at ? byte ^ 16 : byte)),
+    );
     expect(() => read([output], how, workspace), `byte ${at}`).toThrow(DamagedFile);
   }
   truncateSync(output.file, 40);

@@ -46,7 +46,10 @@ export function project(files, packages = []) {
 
 /** Starts a command in a project. `done` settles when it and all that shares its output have ended. */
 export function start(dir, command, args, env = {}) {
-  const child = spawn(command, args, { cwd: dir, env: { ...process.env, FIRESTEEL_LOCAL_DIR: join(dir, 'scratch'), ...env } });
+  const child = spawn(command, args, {
+    cwd: dir,
+    env: { ...process.env, FIRESTEEL_LOCAL_DIR: join(dir, 'scratch'), ...env },
+  });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
     child[name].setEncoding('utf8').on('data', (text) => {

@@ -1,13 +1,20 @@
 // Awkward keys and values, and the documented order of keys, written without the engine's encoding.
 import fc from 'fast-check';
 
-const unit = fc.oneof(fc.constantFrom(0, 1, 2, 97, 98, 0x7f, 0x80, 0xff, 0x7ff, 0x800, 0xd83d, 0xde00, 0xffff), fc.nat(0xffff));
+const unit = fc.oneof(
+  fc.constantFrom(0, 1, 2, 97, 98, 0x7f, 0x80, 0xff, 0x7ff, 0x800, 0xd83d, 0xde00, 0xffff),
+  fc.nat(0xffff),
+);
 export const anyString = fc.oneof(
   fc.string({ maxLength: 40 }),
   fc.array(unit, { maxLength: 5 }).map((codes) => String.fromCharCode(...codes)),
   fc.constantFrom('', '1', '__proto__', 'constructor', '__keys__', 'é😀'),
 );
-const anyNumber = fc.oneof(fc.double(), fc.integer({ min: -3, max: 200 }), fc.constantFrom(0, -0, NaN, 2 ** 31, -(2 ** 31)));
+const anyNumber = fc.oneof(
+  fc.double(),
+  fc.integer({ min: -3, max: 200 }),
+  fc.constantFrom(0, -0, NaN, 2 ** 31, -(2 ** 31)),
+);
 const bytes = fc.array(fc.constantFrom(0, 1, 2, 128, 255), { maxLength: 4 });
 const scalar = fc.oneof(
   anyString,
@@ -18,7 +25,8 @@ const scalar = fc.oneof(
   bytes.map((items) => Buffer.from(items)),
   bytes.map((items) => Uint8Array.from(items)),
 );
-const entriesOf = (value) => fc.array(fc.tuple(fc.oneof(anyString, fc.constantFrom('a', 'b')), value), { maxLength: 3 });
+const entriesOf = (value) =>
+  fc.array(fc.tuple(fc.oneof(anyString, fc.constantFrom('a', 'b')), value), { maxLength: 3 });
 
 export const { anyKey } = fc.letrec((tie) => ({
   anyKey: fc.oneof(
@@ -65,7 +73,12 @@ export function compareKeys(a, b) {
   if (rank === 5) return compareKeys(a.getTime(), b.getTime());
   if (rank === 3 && (Number.isNaN(a) || Number.isNaN(b))) return Number.isNaN(a) - Number.isNaN(b);
   if (rank < 7) return a < b ? -1 : a > b ? 1 : 0;
-  const itemsOf = (key) => (rank === 9 ? Object.keys(key).sort().flatMap((name) => [name, key[name]]) : key);
+  const itemsOf = (key) =>
+    rank === 9
+      ? Object.keys(key)
+          .sort()
+          .flatMap((name) => [name, key[name]])
+      : key;
   const [left, right] = [itemsOf(a), itemsOf(b)];
   for (let i = 0; i < Math.min(left.length, right.length); i++) {
     const order = compareKeys(left[i], right[i]);

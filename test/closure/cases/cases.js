@@ -9,6 +9,7 @@ import { promisify } from 'node:util';
 import { threadId } from 'node:worker_threads';
 import { gzip } from 'node:zlib';
 import * as acorn from 'acorn';
+import { Argument, InvalidArgumentError } from 'commander';
 import Decimal from 'decimal.js';
 import { distance } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
@@ -43,16 +44,19 @@ export const cases = {
   async 'helpers, recursion, and imports of your own'(sc) {
     const isEven = (n) => n === 0 || isOdd(n - 1);
     const isOdd = (n) => n !== 0 && isEven(n - 1);
-    same(await apply(sc, (x) => [isEven(x), quadruple(x) + RATE + library.RATE]), [[false, 10], [true, 14]]);
+    same(await apply(sc, (x) => [isEven(x), quadruple(x) + RATE + library.RATE]), [
+      [false, 10],
+      [true, 14],
+    ]);
     same(await apply(sc, quadruple), [4, 8]);
   },
 
   async 'a function whose name was given to its wrapper'(sc) {
+    // biome-ignore lint/suspicious/noFunctionAssign: this is the case.
     function depth(n) {
       return n === 0 ? 0 : depth(n - 1);
     }
     const inner = depth;
-    // biome-ignore lint/suspicious/noFunctionAssign: this is the case.
     depth = (n) => 1 + inner(n);
     same(await apply(sc, (x) => depth(x)), [2, 3]);
   },
@@ -74,7 +78,10 @@ export const cases = {
       },
       [Symbol.toPrimitive]: () => 7,
     };
-    same(await apply(sc, (x) => [...scale.upTo(x), +scale]), [[0, 7], [0, 6, 7]]);
+    same(await apply(sc, (x) => [...scale.upTo(x), +scale]), [
+      [0, 7],
+      [0, 6, 7],
+    ]);
     same(await sc.parallelize([2]).flatMap(scale.upTo.bind(scale)).collect(), [0, 6]);
   },
 
@@ -82,7 +89,14 @@ export const cases = {
     const { max } = Math;
     const compress = promisify(gzip);
     const [encoder, collator] = [new TextEncoder(), new Intl.Collator('sv')];
-    const f = (x) => [createHash('md5').update(x).digest('hex'), path.join(x, 'b'), os.EOL, max(1, 2), encoder.encode(x), collator.compare('ä', 'z')];
+    const f = (x) => [
+      createHash('md5').update(x).digest('hex'),
+      path.join(x, 'b'),
+      os.EOL,
+      max(1, 2),
+      encoder.encode(x),
+      collator.compare('ä', 'z'),
+    ];
     same(await apply(sc, f, ['a']), [f('a')]);
     same(await apply(sc, Number, ['1']), [1]);
     same(await apply(sc, () => threadId > 0 && process.argv), [process.argv, process.argv]);
@@ -92,14 +106,23 @@ export const cases = {
 
   async 'packages go by name, however they are reached'(sc) {
     const { parse } = acorn;
-    const f = (x) => [distance(x, 'ab'), reexported(x, 'b'), acorn.parse(x, { ecmaVersion: 2020 }).type, typeof parse, z.string().parse(x)];
+    const f = (x) => [
+      distance(x, 'ab'),
+      reexported(x, 'b'),
+      acorn.parse(x, { ecmaVersion: 2020 }).type,
+      typeof parse,
+      z.string().parse(x),
+    ];
     same(await apply(sc, f, ['a']), [[1, 1, 'Program', 'function', 'a']]);
     same(await apply(sc, acorn.isIdentifierStart, [97, 49]), [true, false]);
   },
 
   async "instances of a package's plain class are rows"(sc) {
     const cent = new Decimal('0.01');
-    const sums = sc.range(0, 30, 1, 3).map(() => ['k', cent.times(new Decimal(10))]).reduceByKey((a, b) => a.plus(b));
+    const sums = sc
+      .range(0, 30, 1, 3)
+      .map(() => ['k', cent.times(new Decimal(10))])
+      .reduceByKey((a, b) => a.plus(b));
     const [[, sum]] = await sums.collect();
     same([sum instanceof Decimal, sum.plus(1).toString()], [true, '4']);
   },
@@ -117,7 +140,13 @@ export const cases = {
     const made = sc.parallelize([new Square(2)]).flatMap((square) => [square, Shape.square(3)]);
     const shuffled = made.keyBy((shape) => shape instanceof Square).groupByKey();
     same(await shuffled.collect(), [[true, [new Square(2), new Square(3)]]]);
-    same(await shuffled.flatMap(([, shapes]) => shapes).map((shape) => shape.describe()).collect(), ['Square of 4', 'Square of 9']);
+    same(
+      await shuffled
+        .flatMap(([, shapes]) => shapes)
+        .map((shape) => shape.describe())
+        .collect(),
+      ['Square of 4', 'Square of 9'],
+    );
   },
 
   async 'statics are copied, and their initialisers do not run again'(sc) {
@@ -190,18 +219,29 @@ export const cases = {
       }
     }
     const fee = new Money(1);
-    const total = await sc.range(0, 4, 1, 2).map((x) => new Money(x)).map((money) => fee.plus(money)).reduce((a, b) => a.plus(b));
+    const total = await sc
+      .range(0, 4, 1, 2)
+      .map((x) => new Money(x))
+      .map((money) => fee.plus(money))
+      .reduce((a, b) => a.plus(b));
     same(total.toFiresteel(), 10);
     same(await apply(sc, () => new Sealed().read()), [7, 7]);
     const sealed = new Sealed();
     refuses(sc, () => sealed.read(), /a Sealed, captured as sealed .*toFiresteel/);
-    await assert.rejects(apply(sc, () => new Sealed()), /a Sealed, found at row.*toFiresteel/);
+    await assert.rejects(
+      apply(sc, () => new Sealed()),
+      /a Sealed, found at row.*toFiresteel/,
+    );
   },
 
   async 'only the properties that are used are shipped'(sc) {
     const config = { limits: { top: 5 }, db: { socket: new Socket() } };
     same(await apply(sc, (x) => x + config.limits.top), [6, 7]);
-    refuses(sc, () => Object.keys(config), /Cannot ship a Socket, captured as config\.db\.socket by map at cases\.\w+:\d+.*sc\.resource/);
+    refuses(
+      sc,
+      () => Object.keys(config),
+      /Cannot ship a Socket, captured as config\.db\.socket by map at cases\.\w+:\d+.*sc\.resource/,
+    );
   },
 
   async "a helper's own state lives on, and is shared only where it was"(sc) {
@@ -210,8 +250,14 @@ export const cases = {
       return () => ++n;
     };
     const [a, b] = [makeCounter(), makeCounter()];
-    same(await apply(sc, () => [a(), a(), b()]), [[1, 2, 1], [3, 4, 2]]);
-    same(await apply(sc, () => [increment(), current()]), [[1, 1], [2, 2]]);
+    same(await apply(sc, () => [a(), a(), b()]), [
+      [1, 2, 1],
+      [3, 4, 2],
+    ]);
+    same(await apply(sc, () => [increment(), current()]), [
+      [1, 1],
+      [2, 2],
+    ]);
     same(await apply(sc, () => [bump(), calls][1]), [1, 2]);
     let local = 0;
     const raise = () => local++;
@@ -231,7 +277,13 @@ export const cases = {
       }
     }
     const dice = new Dice();
-    same(await sc.range(0, 8, 1, 4).map(() => dice.roll()).collect(), [1, 2, 1, 2, 1, 2, 1, 2]);
+    same(
+      await sc
+        .range(0, 8, 1, 4)
+        .map(() => dice.roll())
+        .collect(),
+      [1, 2, 1, 2, 1, 2, 1, 2],
+    );
   },
 
   async 'writes to captured state are refused by name'(sc) {
@@ -245,13 +297,22 @@ export const cases = {
     refuses(sc, (x) => delete totals[x], /`totals`/);
     refuses(sc, (x) => Object.assign(totals, x), /`totals`/);
     const remember = (list, x) => list.push(x);
-    await assert.rejects(apply(sc, (x) => remember(seen, x)), /A task changed `seen`/);
+    await assert.rejects(
+      apply(sc, (x) => remember(seen, x)),
+      /A task changed `seen`/,
+    );
     const maths = { add: (a, b) => a + b };
     same(await apply(sc, (x) => maths.add(x, [...seen].push(x))), [2, 3]);
   },
 
   async 'what cannot be shipped is refused at once, by name'(sc) {
-    const [promise, proxy, cache, schema, rdd] = [Promise.resolve(), new Proxy({}, {}), new LRUCache({ max: 1 }), z.string(), sc.range(1)];
+    const [promise, proxy, cache, schema, rdd] = [
+      Promise.resolve(),
+      new Proxy({}, {}),
+      new LRUCache({ max: 1 }),
+      z.string(),
+      sc.range(1),
+    ];
     refuses(sc, () => promise, /a Promise, captured as promise/);
     refuses(sc, () => proxy.x, /a Proxy, captured as proxy/);
     refuses(sc, () => library.unshippable, /a WeakMap, captured as \S*unshippable/);
@@ -260,7 +321,13 @@ export const cases = {
     refuses(sc, () => rdd.count(), /an RDD, captured as rdd/);
     refuses(sc, () => sc.range(1), /the Context, captured as sc/);
     refuses(sc, async (x) => x, /async function.*mapAsync/);
-    await assert.rejects(sc.range(1).filter((x) => Promise.resolve(x)).count(), /returned a promise.*mapAsync/);
+    await assert.rejects(
+      sc
+        .range(1)
+        .filter((x) => Promise.resolve(x))
+        .count(),
+      /returned a promise.*mapAsync/,
+    );
   },
 
   'an arrow that uses `this` is shown its own remedy'(sc) {
@@ -297,6 +364,8 @@ export const cases = {
     same([own instanceof Rejected, own.name, own.cause instanceof TypeError], [true, 'Rejected', true]);
     same((await causeOf(() => readFileSync('/no/such/file'))).code, 'ENOENT');
     same((await causeOf(() => assert.fail('x'))).code, 'ERR_ASSERTION');
-    same((await causeOf((x) => z.string().parse(x))) instanceof z.ZodError, true);
+    same((await causeOf((x) => z.string().parse(x))).issues[0].code, 'invalid_type');
+    const invalid = await causeOf(() => new Argument('a').choices(['b']).parseArg('c'));
+    same([invalid instanceof InvalidArgumentError, invalid.exitCode], [true, 1]);
   },
 };
