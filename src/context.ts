@@ -1,12 +1,16 @@
+import type { ContextOptions } from './api/context-options.js';
+import type { ContextEvents } from './api/events.js';
+import type { Paths, TextFileOptions } from './api/files.js';
+import type { Row } from './api/rows.js';
 import type { Call } from './closure/capture.js';
 import { DRIVER_ONLY } from './closure/parcel-writer.js';
 import { Driver } from './driver/driver.js';
-import { type ContextOptions, resolveSettings } from './driver/options.js';
+import { resolveSettings } from './driver/options.js';
 import { called, checkChoice, checkFunction, checkPartitions } from './rdd/arguments.js';
 import { Lineage, type Recipe } from './rdd/lineage.js';
-import { RDD, type Row } from './rdd/rdd.js';
-import { collectionRecipe, type Paths, rangeRecipe, type TextFileOptions, textRecipe } from './rdd/sources.js';
-import { type ContextEvents, EVENT_NAMES } from './scheduler/events.js';
+import { RDD } from './rdd/rdd.js';
+import { collectionRecipe, rangeRecipe, textRecipe } from './rdd/sources.js';
+import { EVENT_NAMES } from './scheduler/events.js';
 
 /**
  * The way in to firesteel: it starts an executor, and makes RDDs that run on it.

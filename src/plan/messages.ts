@@ -1,4 +1,5 @@
 // What the driver and an executor say to each other.
+import type { TaskMetrics } from '../api/events.js';
 import type { Parcel } from '../closure/parcel.js';
 import type { Thrown } from '../closure/thrown.js';
 import type { Output } from '../shuffle/format.js';
@@ -43,16 +44,6 @@ export interface TaskSpec {
   partition: number;
   attempt: number;
   splits: [node: number, partition: number, split: Split][];
-}
-
-/** What one task did. */
-export interface TaskMetrics {
-  /** From its start on a thread to its end. */
-  durationMs: number;
-  /** Read from files, collections and shuffles. */
-  inputBytes: number;
-  /** Written to disk because it did not fit in memory. */
-  spilledBytes: number;
 }
 
 export interface ResultBlock extends Block {

@@ -1,3 +1,4 @@
+import type { SaveOptions } from '../api/files.js';
 import { showCall } from '../closure/capture.js';
 import { DRIVER_ONLY } from '../closure/parcel-writer.js';
 import { FiresteelError } from '../common/errors.js';
@@ -6,7 +7,7 @@ import { called, captureFunctions, checkCount, checkSynchronous } from './argume
 import { debugString } from './debug-string.js';
 import { appendRows, runJob, runKernel, takeRows } from './jobs.js';
 import type { Lineage } from './lineage.js';
-import { type SaveOptions, saveText } from './save.js';
+import { saveText } from './save.js';
 
 /** The methods of an `RDD` that run a job. */
 export abstract class Actions<T> {

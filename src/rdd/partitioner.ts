@@ -1,23 +1,16 @@
 // Partitioners as users see them, and the placements that stand for them in a lineage.
+
+import type { Partitioner } from '../api/rows.js';
 import { type Call, capture } from '../closure/capture.js';
 import { ByteWriter } from '../codec/bytes.js';
 import { hashBytes } from '../codec/hash.js';
 import { writeKey } from '../codec/key.js';
 import { FiresteelError } from '../common/errors.js';
-import type { KeySample } from '../kernels/sinks.js';
 import { HashRouter, RangeRouter, type Router } from '../shuffle/routers.js';
 import { badArgument, called, checkBoolean, checkPartitions } from './arguments.js';
-import { runKernel } from './jobs.js';
-import type { Lineage, Placement } from './lineage.js';
+import type { Placement } from './lineage.js';
+import { hashPlacement, RangePlacement } from './placements.js';
 import type { RDD } from './rdd.js';
-
-/** Decides which partition each key goes to. Any object of this form will do. */
-export interface Partitioner<K = unknown> {
-  /** How many partitions there are. */
-  readonly numPartitions: number;
-  /** A whole number from 0 to `numPartitions - 1`, which must depend on nothing but the key. */
-  getPartition(key: K): number;
-}
 
 function routeKey(router: Router, key: unknown): number {
   const out = new ByteWriter(32);
@@ -65,66 +58,10 @@ export class RangePartitioner<K = unknown> implements Partitioner<K> {
   }
 }
 
-const SAMPLES_PER_RANGE = 300;
-const MAX_SAMPLES = 300_000;
-
-export class RangePlacement implements Placement {
-  readonly identity: unknown = this;
-  bounds: Uint8Array[] | undefined;
-  private sampling: Promise<Uint8Array[]> | undefined;
-
-  constructor(
-    readonly count: number,
-    private readonly sampled: Lineage,
-    private readonly call: Call,
-    readonly ascending: boolean,
-  ) {}
-
-  async route(): ReturnType<Placement['route']> {
-    try {
-      this.sampling ??= this.sample();
-      this.bounds = await this.sampling;
-    } catch (error) {
-      this.sampling = undefined;
-      throw error;
-    }
-    return {
-      route: { kind: 'range', count: this.count, bounds: this.bounds, ascending: this.ascending },
-      shipments: [],
-    };
-  }
-
-  private async sample(): Promise<Uint8Array[]> {
-    if (this.count === 1) return [];
-    const { numPartitions } = await this.sampled.shape();
-    const size = Math.max(20, Math.ceil(Math.min(MAX_SAMPLES, SAMPLES_PER_RANGE * this.count) / numPartitions));
-    return boundsOf(await runKernel(this.sampled, this.call, 'sampleKeys', size), this.count);
-  }
-}
-
-/** The keys that cut the sampled rows into `count` equal parts. Each sampled key stands for its share of its partition. */
-function boundsOf(samples: KeySample[], count: number): Uint8Array[] {
-  const weighted = samples.flatMap(({ rows, keys }) => keys.map((key) => ({ key, weight: rows / keys.length })));
-  weighted.sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
-  const total = samples.reduce((sum, { rows }) => sum + rows, 0);
-  const bounds: string[] = [];
-  let seen = 0;
-  for (const { key, weight } of weighted) {
-    seen += weight;
-    if (bounds.length < count - 1 && seen >= (total * (bounds.length + 1)) / count && key !== bounds.at(-1))
-      bounds.push(key);
-  }
-  return bounds.map((key) => Buffer.from(key, 'latin1'));
-}
-
-export function hashPlacement(count: number): Placement {
-  return { count, identity: 'hash', route: async () => ({ route: { kind: 'hash', count }, shipments: [] }) };
-}
-
 /** The latest placement of each user's partitioner. It is the same one for as long as the partitioner is unchanged. */
 const placements: WeakMap<object, Placement & { parcel: number }> = new WeakMap();
 
-/** The placement that a user asked for with a number of partitions or a partitioner, if they did. */
+/** @internal The placement that a user asked for with a number of partitions or a partitioner, if they did. */
 export function placementOf(call: Call, given: number | Partitioner<never> | undefined): Placement | undefined {
   if (given === undefined) return undefined;
   if (typeof given === 'number') return hashPlacement(checkPartitions(call, given));

@@ -1,18 +1,12 @@
+import type { Partitioner, Row, Rows } from '../api/rows.js';
 import { type Call, capture } from '../closure/capture.js';
 import type { Combine, StepKind } from '../plan/ops.js';
 import { Actions } from './actions.js';
 import { called, captureFunctions, checkBoolean, checkFunction, checkPartitions } from './arguments.js';
 import type { Placement, Shape } from './lineage.js';
-import { type Partitioner, placementOf, RangePlacement } from './partitioner.js';
+import { placementOf } from './partitioner.js';
+import { RangePlacement } from './placements.js';
 import { type Keyed, keyedRecipe, narrowRecipe } from './recipes.js';
-
-/** Any value at all. As a constraint, it makes TypeScript infer `[a, b]` as a pair without `as const`. */
-// biome-ignore lint/complexity/noBannedTypes: `{}` is what lets every other value in.
-// biome-ignore lint/suspicious/noConfusingVoidType: a function may return nothing.
-export type Row = [Row, Row] | {} | null | undefined | void;
-
-/** What a partition function may return. */
-export type Rows<U> = (Iterable<U> & object) | AsyncIterable<U> | Promise<(Iterable<U> & object) | AsyncIterable<U>>;
 
 /**
  * A resilient distributed dataset: rows in partitions, and the lineage that says how to compute them.

@@ -5,7 +5,7 @@ import type { JobRunner } from '../plan/job-runner.js';
 import type { Combine, KeyedInput, KeyedWrite, Op, StepKind } from '../plan/ops.js';
 import type { Order } from '../shuffle/format.js';
 import type { Placement, Recipe, Shape } from './lineage.js';
-import { hashPlacement } from './partitioner.js';
+import { hashPlacement } from './placements.js';
 
 /** A function of each row, or of each partition's rows. */
 export function narrowRecipe(kind: StepKind | 'partition', shipment: Shipment, keepsKeys = false): Recipe {

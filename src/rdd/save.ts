@@ -1,17 +1,10 @@
 import { resolve } from 'node:path';
+import type { SaveOptions } from '../api/files.js';
 import type { Call } from '../closure/capture.js';
 import { OutputCommit } from '../io/commit.js';
 import { checkBoolean, checkChoice, checkOptions, checkPath } from './arguments.js';
 import { runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
-
-/** How `saveAsTextFile` writes. */
-export interface SaveOptions {
-  /** Replaces what is at the path, once the new output is whole. Without it, an existing path is an error. */
-  overwrite?: boolean;
-  /** With `'gzip'`, the parts are `part-00000.gz` and so on. The default is `'none'`. */
-  compression?: 'none' | 'gzip';
-}
 
 export async function saveText(lineage: Lineage, call: Call, path: string | URL, options: SaveOptions): Promise<void> {
   const { overwrite = false, compression = 'none' } = checkOptions(call, options, ['overwrite', 'compression']);

@@ -1,4 +1,5 @@
 // The recipes of RDDs that have no parent.
+import type { Paths, TextFileOptions } from '../api/files.js';
 import { type Call, CapturingClassTable } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { decodeRows, encodeRows } from '../codec/batch.js';
@@ -44,21 +45,6 @@ export function rangeRecipe(call: Call, start: number, end: number, step: number
     shape: () => ({ numPartitions }),
     plan: () => ({ op: { kind: 'range', start, step, size } }),
   };
-}
-
-/** A file, a folder or a glob, or several. */
-export type Paths = string | URL | readonly (string | URL)[];
-
-/** How `textFile` reads. */
-export interface TextFileOptions {
-  /** The least number of partitions. There are more where one would be over 64 MB. */
-  minPartitions?: number;
-  /** What the files were saved in, such as `'windows-1252'`. The default is UTF-8. A byte order mark overrides it. */
-  encoding?: string;
-  /** What ends a record. The default is any of `\n`, `\r\n` and `\r`. */
-  delimiter?: string;
-  /** Whether bytes that are not valid in the encoding fail the job (the default), or are read as U+FFFD. */
-  onBadBytes?: 'fail' | 'replace';
 }
 
 function textFormatOf(call: Call, { encoding = 'utf-8', delimiter, onBadBytes = 'fail' }: TextFileOptions): TextFormat {

@@ -1,22 +1,4 @@
-import type { TaskMetrics } from '../plan/messages.js';
-
-/** The events that `sc.on` reports, by name. */
-export interface ContextEvents {
-  /** An action has submitted a job. `name` is the action and its place, as in `collect at job.ts:14`. */
-  jobStart: { jobId: number; name: string };
-  /** A job has its result, has failed, or has been cancelled. */
-  jobEnd: { jobId: number; succeeded: boolean };
-  /** Tasks of a stage are ready to run. A stage starts again when some of its output has been lost. */
-  stageStart: { stageId: number; name: string; tasks: number };
-  /** The tasks of a `stageStart` have all succeeded, or have been given up. */
-  stageEnd: { stageId: number; name: string; succeeded: boolean };
-  /** One attempt at a task is over. Only one that succeeded has `metrics`. */
-  taskEnd: { stageId: number; partition: number; attemptNumber: number; succeeded: boolean; metrics?: TaskMetrics };
-  /** An executor is ready for tasks. */
-  executorAdded: { executorId: number; threads: number };
-  /** An executor has died. What it held is computed again when it is needed. */
-  executorLost: { executorId: number; reason: string };
-}
+import type { ContextEvents } from '../api/events.js';
 
 export type Report = {
   [Name in keyof ContextEvents]: { type: 'report'; name: Name; event: ContextEvents[Name] };

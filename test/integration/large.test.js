@@ -1,0 +1,58 @@
+// Jobs that are far larger than their memory. Peak sizes come from /proc, so these need Linux.
+import { createCipheriv } from 'node:crypto';
+import { appendFileSync, createReadStream, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { crc32 } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { node, project } from '../support/helpers.js';
+
+/** Runs `body` with `sc`, and gives what it returns and the peak resident megabytes of the driver and the executor. */
+async function measure(dir, options, body) {
+  appendFileSync(
+    join(dir, 'job.mjs'),
+    `import { readFileSync } from 'node:fs';
+    import { Context } from 'firesteel';
+    const sc = new Context({ master: 'local[2]', ...${JSON.stringify(options)} });
+    const executor = () => sc.range(1).map(() => process.pid).first();
+    const pid = await executor();
+    const result = await (async () => { ${body} })();
+    if (pid !== await executor()) throw new Error('The executor was replaced');
+    const peakOf = (id) => /VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/' + id + '/status', 'utf8'))[1] / 1024;
+    console.log(JSON.stringify({ result, peaks: [process.pid, pid].map(peakOf) }));`,
+  );
+  const { stdout, stderr } = await node(dir, ['job.mjs']);
+  expect(stderr).toBe('');
+  return JSON.parse(stdout);
+}
+
+test('300 MB sorts in 256 MB, whole and in order, with no process above 400 MB', async () => {
+  const dir = project({});
+  const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16));
+  const input = { lines: 0, checksum: 0 };
+  while (input.lines < 3e6) {
+    const lines = noise.update(Buffer.alloc(742_500)).toString('base64').match(/.{99}/g);
+    for (const line of lines) input.checksum += crc32(line) % 65536;
+    input.lines += lines.length;
+    appendFileSync(join(dir, 'in.txt'), `${lines.join('\n')}\n`);
+  }
+  const { peaks } = await measure(
+    dir,
+    { executorMemory: '256m' },
+    `await sc.textFile('in.txt', 8).map((l) => [l.slice(0, 10), l.slice(10)]).sortByKey().map(([k, v]) => k + v).saveAsTextFile('out');`,
+  );
+  console.log('peak MB of the driver and the executor:', peaks.map(Math.round));
+  expect(Math.max(...peaks)).toBeLessThan(400);
+
+  const output = { lines: 0, checksum: 0 };
+  let previous = '';
+  for (const part of readdirSync(join(dir, 'out')).sort()) {
+    for await (const line of createInterface(createReadStream(join(dir, 'out', part)))) {
+      if (line.slice(0, 10) < previous) expect.fail(`${line} is out of order`);
+      previous = line.slice(0, 10);
+      output.lines++;
+      output.checksum += crc32(line) % 65536;
+    }
+  }
+  expect(output).toEqual(input);
+});
