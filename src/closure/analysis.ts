@@ -147,12 +147,18 @@ function study(source: string): Analysis {
   const computedKeys = members.flatMap((member) => ('computed' in member && member.computed ? [member.key] : []));
   const variables: Map<string, Use[]> = new Map();
   const early: Set<string> = new Set();
+  // The mentions of parameters that still hold what they were called with.
+  const declared = scopes.scopes.find((scope) => scope.block === body && scope.type === 'function')?.variables ?? [];
+  const unchanged = declared.filter(
+    ({ defs, references }) => defs[0]?.type === 'Parameter' && !references.some((item) => item.isWrite()),
+  );
+  const parameters = new Set(unchanged.flatMap(({ references }) => references.map(({ identifier }) => identifier)));
   for (const reference of wrapper.through) {
     const identifier = reference.identifier as Node & { name: string };
     const { name } = identifier;
     if (name === 'eval') throw new Refusal('a function that uses `eval`', 'Use `new Function` instead.');
     if (name === 'undefined' || name === TAKE_STATICS) continue;
-    variables.set(name, [...(variables.get(name) ?? []), useOf(identifier, parents)]);
+    variables.set(name, [...(variables.get(name) ?? []), useOf(identifier, parents, parameters)]);
     if (name === SUPERCLASS || computedKeys.some((key) => contains(key, startOf(identifier)))) early.add(name);
   }
 

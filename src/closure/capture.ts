@@ -5,18 +5,16 @@
 // already made is thrown away, and the next starts with that knowledge. Most captures take one pass.
 import { createHash } from 'node:crypto';
 import { ClassTable, type KnownClass } from '../codec/classes.js';
-import { type AnyFunction, classOfPrototype, isObject, type Properties } from '../codec/objects.js';
+import { type AnyFunction, classOfPrototype, type Properties } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
-import { FiresteelError } from '../common/errors.js';
-import { isSameVariable, type Variable } from './closure.js';
+import { Cells } from './cells.js';
+import { checkUses } from './misuse.js';
 import { hiddenStateOf, isClassLike, type Origin, originOf, RESOURCE_REMEDY } from './origins.js';
 import { type Shipment, withDependencies } from './parcel.js';
 import { ParcelWriter, type Surroundings } from './parcel-writer.js';
 import { classByPrototype, indexBuiltins, indexVersion } from './references.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Site, showSite } from './sites.js';
-import { WRITE_REMEDY } from './write-messages.js';
-import { findWrite } from './writes.js';
 
 /** The call of an operator by the user's code. */
 export interface Call {
@@ -40,10 +38,25 @@ const forgotten: FinalizationRegistry<string> = new FinalizationRegistry((hash) 
 
 class Restart extends Error {}
 
+/** The buffers in which some of these views, or a view and the whole buffer, have bytes in common. */
+function overlapping(views: ArrayBufferView[]): ArrayBufferLike[] {
+  const ends: Map<ArrayBufferLike, number> = new Map();
+  return views
+    .sort((a, b) => a.byteOffset - b.byteOffset)
+    .filter(({ buffer, byteOffset, byteLength }) => {
+      const end = ends.get(buffer) ?? 0;
+      ends.set(buffer, Math.max(end, byteOffset + byteLength));
+      return byteOffset < end;
+    })
+    .map(({ buffer }) => buffer);
+}
+
 class Capture implements Surroundings {
   // Knowledge, which lasts from pass to pass.
   private readonly origins: Map<AnyFunction, Origin> = new Map();
-  private readonly variables: Map<string, Variable[]> = new Map();
+  readonly cells: Cells = new Cells();
+  /** Buffers that typed arrays overlap in, and which are shipped whole so that they still do. */
+  readonly aliased: Set<ArrayBufferLike> = new Set();
   private readonly wholes: Set<object> = new Set();
   /** Classes with a parcel of their own, each after those that it uses. */
   private readonly classes: Set<AnyFunction> = new Set();
@@ -60,7 +73,7 @@ class Capture implements Surroundings {
 
   run(values: unknown[]): Shipment {
     for (;;) {
-      const version = indexVersion();
+      const version = this.version();
       this.shared = new Map();
       this.narrowed = new Set();
       this.writers = [];
@@ -72,12 +85,17 @@ class Capture implements Surroundings {
         for (const object of this.narrowed) {
           if (this.writers.some((writer) => writer.indexOf(object) >= 0)) this.learn(this.wholes, object);
         }
-        if (!this.isStale && version === indexVersion()) return shipment;
+        for (const buffer of overlapping(this.writers.flatMap(({ views }) => views))) this.learn(this.aliased, buffer);
+        if (!this.isStale && version === this.version()) return shipment;
       } catch (error) {
         // An object that was refused may turn out to be the export of a package that has just been indexed.
-        if (!(error instanceof Restart) && version === indexVersion()) throw error;
+        if (!(error instanceof Restart) && version === this.version()) throw error;
       }
     }
+  }
+
+  private version(): number {
+    return indexVersion() + this.cells.version;
   }
 
   private learn<T>(knowledge: Set<T>, item: T): void {
@@ -160,25 +178,14 @@ class Capture implements Surroundings {
     let origin = this.origins.get(fn);
     if (origin === undefined) {
       origin = originOf(fn, packageRootOf(pathOf(this.call.site.url)));
-      if (origin.kind === 'user') for (const variable of origin.closure.variables) this.link(variable);
+      for (const variable of origin.kind === 'user' ? origin.closure.variables : []) {
+        if (typeof variable.value === 'object') indexBuiltins();
+        this.cells.add(variable);
+      }
       if (isClassLike(fn, origin) && !classByPrototype.has(fn.prototype)) classByPrototype.set(fn.prototype, fn);
       this.origins.set(fn, origin);
     }
     return origin;
-  }
-
-  /** Gives one cell to all the functions that share a variable, if any of them assigns to it. */
-  private link(variable: Variable): void {
-    if (typeof variable.value === 'object') indexBuiltins();
-    const namesakes = this.variables.get(variable.name) ?? [];
-    for (const other of namesakes) {
-      if (!(variable.isAssigned || other.isAssigned) || !isSameVariable(variable, other)) continue;
-      variable.cell ??= other.cell ?? { value: variable.value };
-      if (other.cell !== variable.cell) this.isStale = true;
-      other.cell = variable.cell;
-    }
-    namesakes.push(variable);
-    this.variables.set(variable.name, namesakes);
   }
 
   private isClass(fn: AnyFunction): boolean {
@@ -229,24 +236,11 @@ class Capture implements Surroundings {
     return origin.kind === 'user' ? origin.closure.analysis.usesThis : origin.kind !== 'bound';
   }
 
-  liveBindingOf(getter: AnyFunction): AnyFunction | undefined {
-    const origin = this.originOf(getter);
-    const variables = origin.kind === 'user' ? origin.closure.variables : [];
-    if (variables.length === 1) {
-      return variables[0].uses.every((use) => use.path.length === 0 && use.computed === 0) ? getter : undefined;
-    }
-    // esbuild forwards an export with `() => from[key]`.
-    const [from, key] = variables.map(({ value }) => value);
-    const isForwarding = variables.length === 2 && isObject(from) && typeof key === 'string';
-    const inner = isForwarding ? Object.getOwnPropertyDescriptor(from, key)?.get : undefined;
-    return inner && this.liveBindingOf(inner);
-  }
-
   describe(): string {
     return showCall(this.call);
   }
 
-  refuseWrites(fn: AnyFunction): void {
+  check(fn: AnyFunction): void {
     let origin: Origin;
     try {
       origin = this.originOf(fn);
@@ -256,17 +250,14 @@ class Capture implements Surroundings {
       if (error instanceof Refusal) return;
       throw error;
     }
-    const written = origin.kind === 'user' ? findWrite(origin.closure) : undefined;
-    if (written === undefined) return;
-    const message = `The function passed to ${this.describe()} writes to the captured variable \`${written}\`.`;
-    throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
+    if (origin.kind === 'user') checkUses(origin.closure, this.describe.bind(this));
   }
 }
 
 /** Copies the arguments of `call` as they are now. A function among them may not write to what it captures. */
 export function capture(call: Call, values: unknown[]): Shipment {
   const session = new Capture(call);
-  for (const value of values) if (typeof value === 'function') session.refuseWrites(value as AnyFunction);
+  for (const value of values) if (typeof value === 'function') session.check(value as AnyFunction);
   return session.run(values);
 }
 

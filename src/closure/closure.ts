@@ -6,7 +6,7 @@ import type { Variable as Declaration } from 'eslint-scope';
 import { type AnyFunction, type Properties, sourceOf } from '../codec/objects.js';
 import { Refusal } from '../codec/refusal.js';
 import { type Analysis, analyze, analyzeWithoutName } from './analysis.js';
-import { declarationOf, importOf, isNotYetInitialised, isTopLevel, witnessesOf } from './declarations.js';
+import { declarationOf, importOf, isNotYetInitialised } from './declarations.js';
 import { type Internals, readVariable, type Scope } from './inspector.js';
 import { IMPORT_META, type Recipe, SUPERCLASS } from './parcel.js';
 import { isProgramGlobal } from './references.js';
@@ -109,7 +109,7 @@ function importMetaOf({ path }: Script): object {
   return { url: pathToFileURL(path).href, filename: path, dirname: dirname(path) };
 }
 
-function declarationOfVariable({ closure, name }: Variable): Declaration | undefined {
+export function declarationOfVariable({ closure, name }: Variable): Declaration | undefined {
   return declarationOf(closure.script, closure.offset, name);
 }
 
@@ -145,33 +145,5 @@ function refuseProgramGlobals(name: string, uses: Use[]): void {
   throw new Refusal(
     `a function that uses \`${name}.${key}\`, which workers do not have`,
     `Write \`const { ${key} } = ${name};\` before the function, and use that.`,
-  );
-}
-
-/**
- * Whether two functions close over the very same variable. V8 gives scopes no identity, so this is inferred from
- * the source and from the scopes' other values. Where that proves nothing, it throws a `Refusal`.
- */
-export function isSameVariable(a: Variable, b: Variable): boolean {
-  if (!Object.is(a.value, b.value)) return false;
-  if (a.scope === undefined || b.scope === undefined) return a.scope === b.scope;
-  const [left, right] = [a.scope, b.scope];
-  const [declaration, other] = [declarationOfVariable(a), declarationOfVariable(b)];
-  if (a.closure.script !== b.closure.script) {
-    const isImported = [declaration, other].some((candidate) => importOf(candidate)?.name === a.name);
-    return (
-      (isImported && left.description === 'Module' && right.description === 'Module') || left.description === 'Script'
-    );
-  }
-  if (declaration?.defs[0]?.name.range?.[0] !== other?.defs[0]?.name.range?.[0]) return false;
-  if (declaration === undefined || isTopLevel(a.closure.script, declaration)) return true;
-  const agree = (name: string): boolean => Object.is(readVariable(left, name), readVariable(right, name));
-  if (!Object.keys(left.object).every(agree)) return false;
-  if (witnessesOf(declaration).some((name) => readVariable(left, name) !== undefined)) return true;
-  // One function made twice, as by two calls of a factory, has a variable each time.
-  if (a.closure.offset === b.closure.offset) return false;
-  throw new Refusal(
-    `two functions that may share the variable \`${a.name}\`, which one of them assigns to`,
-    `Keep the value in an object that both use: \`const state = { ${a.name} }\`.`,
   );
 }

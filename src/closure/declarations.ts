@@ -45,15 +45,14 @@ export function isNotYetInitialised(script: Script, variable: Variable): boolean
   });
 }
 
-/** Whether the variable exists once for the whole script, which a test runner may have wrapped in a function. */
+/** Whether the variable exists once for the whole script, which a compiler or test runner may have wrapped in a function. */
 export function isTopLevel(script: Script, variable: Variable): boolean {
-  const statements = treeOf(script)?.program.body.filter((statement) => !('directive' in statement)) ?? [];
-  const wrapper = statements.length === 1 && statements[0].type === 'ExpressionStatement' && statements[0].expression;
-  for (let scope: Scope | null = variable.scope; scope; scope = scope.upper) {
-    if (scope.block.type === 'Program' || scope.block === wrapper) return true;
-    if (scope.type !== 'block' || (scope.upper?.block !== wrapper && scope.upper?.type !== 'block')) return false;
-  }
-  return false;
+  const wrappers: unknown[] = (treeOf(script)?.program.body ?? []).flatMap((statement) => {
+    if (statement.type !== 'ExpressionStatement') return [];
+    return statement.expression.type === 'CallExpression' ? statement.expression.callee : statement.expression;
+  });
+  const scope = variable.scope.type === 'block' ? variable.scope.upper : variable.scope;
+  return variable.scope.block.type === 'Program' || wrappers.includes(scope?.block);
 }
 
 const MAKES_NEW_VALUE = /^((Arrow)?Function|Object|Array|New|Class)Expression$/;

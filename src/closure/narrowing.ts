@@ -2,6 +2,7 @@
 // drag in `config.db.socket`.
 import { types } from 'node:util';
 import { type AnyFunction, isObject, type Properties, setOwn } from '../codec/objects.js';
+import type { Cells } from './cells.js';
 import { Made } from './closure.js';
 import { isBuiltinModule, referenceTo } from './references.js';
 import type { Use } from './uses.js';
@@ -11,8 +12,7 @@ export interface NarrowingRules {
   mustStayWhole(object: object): boolean;
   /** Whether a call of the function might depend on `this`. */
   mayUseThis(fn: AnyFunction): boolean;
-  /** The user's function that reads the variable behind an export's getter, if that is all that the getter does. */
-  liveBindingOf(getter: AnyFunction): (() => unknown) | undefined;
+  readonly cells: Cells;
   noteNarrowed(object: object): void;
 }
 
@@ -38,18 +38,18 @@ export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, depth
   const builtin =
     namespace && 'default' in object && isBuiltin(object.default) ? (object.default as object) : undefined;
   const part = {};
+  const cells: [string, object][] = [];
   for (const key of new Set(uses.map((use) => use.path[depth]))) {
     const member = object[key];
-    const getter = namespace && !isObject(member) ? Object.getOwnPropertyDescriptor(object, key)?.get : undefined;
-    const get = getter && rules.liveBindingOf(getter);
-    if (get !== undefined) Object.defineProperty(part, key, { get, enumerable: true });
+    const cell = namespace ? rules.cells.ofExport(key, member) : undefined;
+    if (cell !== undefined) cells.push([key, cell]);
     else if (builtin !== undefined && !isObject(member)) setOwn(part, key, new Made('member', builtin, key));
     else {
       const deeper = uses.filter((use) => use.path[depth] === key);
       setOwn(part, key, narrow(member, deeper, rules, depth + 1));
     }
   }
-  return part;
+  return cells.length === 0 ? part : new Made('withCells', part, cells);
 }
 
 /** Whether the use only reads one named property of the object, in a way that a copy of that property serves. */

@@ -15,6 +15,7 @@ import { showVariable } from './write-messages.js';
 
 /** What a writer needs from the capture that it is a part of. */
 export interface Surroundings extends NarrowingRules {
+  readonly aliased: Set<ArrayBufferLike>;
   originOf(fn: AnyFunction): Origin;
   /** The class of an instance, or its bare prototype. Throws a `Refusal` when the instance cannot be rebuilt. */
   classOf(instance: object, prototype: object): object;
@@ -35,6 +36,8 @@ export class ParcelWriter extends ValueWriter {
   readonly uses: Shipment[] = [];
   /** The objects that are defined in this parcel, as opposed to pointed to. */
   readonly own: object[] = [];
+  /** The typed arrays among them, and a view of each whole buffer. */
+  readonly views: ArrayBufferView[] = [];
   /** The variable that was being written when a refusal came. */
   private culprit: string | undefined;
 
@@ -73,7 +76,13 @@ export class ParcelWriter extends ValueWriter {
     else if (types.isProxy(value) || types.isModuleNamespaceObject(value)) {
       if (!isNamespace(value)) throw new Refusal('a Proxy');
       this.value({ ...value });
+    } else if (ArrayBuffer.isView(value) && this.around.aliased.has(value.buffer)) {
+      const length = types.isDataView(value) ? value.byteLength : (value as Uint8Array).length;
+      this.own.push(value);
+      this.make(value, new Made('view', value.constructor, value.buffer, value.byteOffset, length));
     } else {
+      if (ArrayBuffer.isView(value)) this.views.push(value);
+      if (types.isArrayBuffer(value)) this.views.push(new Uint8Array(value));
       this.own.push(value);
       super.object(value);
     }

@@ -62,7 +62,9 @@ export type Recipe =
   | 'member'
   | 'require'
   | 'shared'
-  | 'symbol';
+  | 'symbol'
+  | 'view'
+  | 'withCells';
 
 // Stand-ins that are put into source text. Each is no longer than what it replaces, so that positions stay true.
 export const SUPERCLASS = 'ǂ';

@@ -55,7 +55,7 @@ function factoryFor(json: string): Factory {
   // `with` is slow, but it is the one way to share a variable between scripts without moving any source.
   const before =
     `(function(ǂcells){${code.cells.length > 0 ? 'with(ǂcells)' : ''}return function*(${[TAKE_STATICS, ...code.early]}){` +
-    `${code.strict ? '"use strict";' : ''}const ǂvalues=yield(${code.isMethod ? '{' : ''}`;
+    `${code.strict ? '"use strict";' : ''}const{0:ǂvalues}=yield(${code.isMethod ? '{' : ''}`;
   const declarations = [...code.constants, ...code.mutables].map(
     (name, i) => `${i < code.constants.length ? 'const' : 'let'} ${name}=ǂvalues[${i}];`,
   );
@@ -64,6 +64,17 @@ function factoryFor(json: string): Factory {
   const factory = { id: nextCodeId++, code, instantiate };
   factories.set(json, factory);
   return factory;
+}
+
+interface Cell {
+  value: unknown;
+}
+
+function bindCell(object: object, name: string, cell: Cell): void {
+  const set = (value: unknown): void => {
+    cell.value = value;
+  };
+  Object.defineProperty(object, name, { get: () => cell.value, set, enumerable: true });
 }
 
 function missingExport(module: string, name: string): FiresteelError {
@@ -98,6 +109,14 @@ const RECIPES: Record<Exclude<Recipe, 'function' | 'shared'>, (...args: never[])
     if (!symbols.has(id)) symbols.set(id, Symbol(description));
     return symbols.get(id);
   },
+  view: (type: AnyFunction, buffer: ArrayBuffer, offset: number, length: number) =>
+    type === (Buffer as unknown)
+      ? Buffer.from(buffer, offset, length)
+      : Reflect.construct(type, [buffer, offset, length]),
+  withCells: (object: object, cells: [string, Cell][]) => {
+    for (const [name, cell] of cells) bindCell(object, name, cell);
+    return object;
+  },
 };
 
 class ParcelReader extends ValueReader {
@@ -117,7 +136,7 @@ class ParcelReader extends ValueReader {
     else if (recipe === 'shared') value = this.objectsOf.get(args[0] as number)?.[args[1] as number];
     else {
       value = RECIPES[recipe](...(args as never[]));
-      if (isObject(value)) byName.add(value);
+      if (isObject(value) && recipe !== 'view' && recipe !== 'withCells') byName.add(value);
     }
     this.remember(value);
     return value;
@@ -136,15 +155,9 @@ class ParcelReader extends ValueReader {
     if (typeof name === 'string' && fn.name !== name) Object.defineProperty(fn, 'name', { value: name });
     this.later(() => {
       const values = [...code.constants, ...code.mutables].map(() => this.value());
-      binder.next(values);
+      binder.next([values]);
       revived.set(fn, { codeId: id, variables: code.constants.map((variable, i) => [variable, values[i]]) });
-      for (const variable of code.cells) {
-        const cell = this.value() as { value: unknown };
-        const set = (value: unknown): void => {
-          cell.value = value;
-        };
-        Object.defineProperty(cells, variable, { get: () => cell.value, set });
-      }
+      for (const variable of code.cells) bindCell(cells, variable, this.value() as Cell);
       const statics = this.value();
       setStatics?.(statics);
       this.properties(fn);

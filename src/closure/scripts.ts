@@ -98,6 +98,11 @@ export function allScripts(): Script[] {
   return [...byId.values()];
 }
 
+/** The text of the user's own scripts, as far as they have been listed. */
+export function userSources(): string[] {
+  return [...byId.values()].flatMap(({ source }) => source ?? []);
+}
+
 export function textOf(script: Script): string {
   if (script.source === undefined) scan(script);
   return script.source ?? '';

@@ -1,5 +1,5 @@
 // What a piece of code does with a variable.
-import type { MemberExpression, Node } from 'estree';
+import type { MemberExpression, Node, SwitchStatement } from 'estree';
 
 export interface Use {
   /** The properties that are selected by name: `['db', 'port']` for `config.db.port`. */
@@ -12,6 +12,8 @@ export interface Use {
   method?: string;
   /** True when the value is handed to a built-in that changes it, such as `Object.assign`. */
   changedByBuiltin?: boolean;
+  /** True when the value is tested for identity with one of the function's parameters, or a part of one. */
+  isComparedWithRow?: boolean;
 }
 
 const CHANGES_FIRST_ARGUMENT = /^(Object\.(assign|defineProperty|defineProperties)|Reflect\.(set|deleteProperty))$/;
@@ -22,7 +24,7 @@ function nameOf(member: MemberExpression): string | undefined {
   return property.type === 'Literal' && typeof property.value === 'string' ? property.value : undefined;
 }
 
-export function useOf(identifier: Node, parents: Map<Node, Node>): Use {
+export function useOf(identifier: Node, parents: Map<Node, Node>, parameters: Set<unknown> = new Set()): Use {
   const use: Use = { path: [], computed: 0, action: 'read' };
   let node = identifier;
   let parent = parents.get(node);
@@ -37,6 +39,11 @@ export function useOf(identifier: Node, parents: Map<Node, Node>): Use {
     parent = parents.get(node);
   }
   if (parent === undefined) return use;
+  let other = comparandOf(node, parent, parents);
+  while (other?.type === 'MemberExpression' || other?.type === 'ChainExpression') {
+    other = other.type === 'MemberExpression' ? other.object : other.expression;
+  }
+  use.isComparedWithRow = parameters.has(other);
   if (isTarget(node, parent, parents)) use.action = 'write';
   else if (node !== identifier && isCallee(node, parent)) {
     use.action = 'call';
@@ -49,6 +56,13 @@ export function useOf(identifier: Node, parents: Map<Node, Node>): Use {
     }
   }
   return use;
+}
+
+function comparandOf(node: Node, parent: Node, parents: Map<Node, Node>): Node | undefined {
+  if (parent.type === 'SwitchCase' && parent.test === node)
+    return (parents.get(parent) as SwitchStatement).discriminant;
+  if (parent.type !== 'BinaryExpression' || !/^[=!]==$/.test(parent.operator)) return undefined;
+  return parent.left === node ? parent.right : parent.left;
 }
 
 function isCallee(node: Node, parent: Node): boolean {

@@ -4,6 +4,8 @@ import { ValueWriter } from './value-writer.js';
 
 /** Deep copies that are exactly what a trip through a shuffle would give, so that spilling never shows. */
 export class Copier {
+  /** The encoded size of the latest copy. */
+  lastBytes = 0;
   private readonly writer: ValueWriter;
   private readonly reader: ValueReader;
 
@@ -21,6 +23,7 @@ export class Copier {
     const out = this.writer.out;
     out.length = 0;
     this.writer.write(value);
+    this.lastBytes = out.length;
     this.reader.input.reset(out.bytes, out.length);
     return this.reader.read() as T;
   }

@@ -4,7 +4,7 @@ import { types } from 'node:util';
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
 import { type ByteReader, ByteWriter } from './bytes.js';
-import { isPlainObject, setOwn } from './objects.js';
+import { isDense, isPlainArray, isPlainObject, setOwn } from './objects.js';
 import { describeType } from './refusal.js';
 
 // Types sort in the order of their tags. END closes a string, bytes, an array or an object.
@@ -94,12 +94,10 @@ function writeOther(out: ByteWriter, key: unknown, depth: number): boolean {
     );
   }
   let exact = true;
-  if (Array.isArray(key)) {
+  if (Array.isArray(key) && isPlainArray(key)) {
     out.byte(ARRAY);
-    for (let i = 0; i < key.length; i++) {
-      const item = key[i];
-      if (!writeKey(out, item, depth + 1) || (item === undefined && !(i in key))) exact = false;
-    }
+    exact = isDense(key);
+    for (let i = 0; i < key.length; i++) if (!writeKey(out, key[i], depth + 1)) exact = false;
     out.byte(END);
   } else if (key === undefined) out.byte(UNDEFINED);
   else if (key === null) out.byte(NULL);
@@ -221,8 +219,8 @@ function readString(input: ByteReader): string {
 const scratch = new ByteWriter();
 
 /** The encoding of `key` as a string: `===` on these is key equality, and `<` is key order. */
-export function keyText(key: unknown): string {
+export function keyText(key: unknown, maxBytes: number = Infinity): string {
   scratch.length = 0;
   writeKey(scratch, key);
-  return scratch.bytes.toString('latin1', 0, scratch.length);
+  return scratch.bytes.toString('latin1', 0, Math.min(scratch.length, maxBytes));
 }

@@ -39,3 +39,15 @@ export function setOwn(object: object, key: PropertyKey, value: unknown, enumera
   if (enumerable && !(key in object)) (object as Properties)[key] = value;
   else Object.defineProperty(object, key, { value, enumerable, writable: true, configurable: true });
 }
+
+/** Whether the value is an array with no holes and no properties besides its elements. */
+export function isDense(value: unknown): value is unknown[] {
+  if (!Array.isArray(value) || Object.values(value).length !== value.length) return false;
+  for (let i = 0; i < value.length; i++) if (value[i] === undefined && !(i in value)) return false;
+  return true;
+}
+
+export function isPlainArray(array: unknown[]): boolean {
+  const prototype = Object.getPrototypeOf(array);
+  return prototype === Array.prototype || isBuiltinPrototype(prototype, 'Array');
+}

@@ -2,7 +2,7 @@
 import { FiresteelError } from '../common/errors.js';
 import { ByteWriter } from './bytes.js';
 import type { ClassNamer } from './classes.js';
-import { isBuiltinPrototype, type Properties } from './objects.js';
+import { isBuiltinPrototype, isDense, type Properties } from './objects.js';
 import { describeType, explainRowRefusal, Refusal, within } from './refusal.js';
 import { MAX_SHAPE_SIZE, writeShape } from './shapes.js';
 import { kindOf, SHELLS } from './shells.js';
@@ -273,11 +273,4 @@ export class ValueWriter {
     this.pendingDone = 0;
     this.depth = depth;
   }
-}
-
-/** Whether the value is an array with no holes and no properties besides its elements. */
-export function isDense(value: unknown): value is unknown[] {
-  if (!Array.isArray(value) || Object.values(value).length !== value.length) return false;
-  for (let i = 0; i < value.length; i++) if (value[i] === undefined && !(i in value)) return false;
-  return true;
 }

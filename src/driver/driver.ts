@@ -35,7 +35,7 @@ export class Driver implements JobRunner {
   readonly events: EventEmitter = new EventEmitter();
   readonly defaultParallelism: number;
   private readonly scheduler: Scheduler;
-  private readonly scratch: string;
+  readonly scratch: string;
   private readonly jobs: Map<number, RunningJob> = new Map();
   private readonly staging: Set<string> = new Set();
   private readonly unreachable: FinalizationRegistry<number>;
@@ -144,7 +144,7 @@ export class Driver implements JobRunner {
         const { set, batchId, tasks } = command;
         if (command.isFirst && this.executor !== undefined) {
           const plan = pack(planOf(set, this.settings.maxResultSize, this.executor.env));
-          this.executor.send({ type: 'openSet', setId: set.id, plan });
+          this.executor.send({ type: 'openSet', setId: set.id, plan, cwd: process.cwd(), timeZone: process.env.TZ });
         }
         const specs = tasks.map((task) => specOf(set.stage, task));
         this.executor?.send({ type: 'runBatch', batchId, setId: set.id, tasks: specs });

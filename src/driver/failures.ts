@@ -4,8 +4,8 @@ import { originalStack } from '../closure/sites.js';
 import { unpackThrown } from '../closure/thrown.js';
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
-import type { StageFailure } from '../scheduler/stage.js';
-import { classTableOf } from './stage-plan.js';
+import type { Stage, StageFailure } from '../scheduler/stage.js';
+import { classTableOf, shipmentsOf } from './stage-plan.js';
 
 export function errorFor({ stage, partition, failures, outcome }: StageFailure): FiresteelError {
   const times = failures > 1 ? ` ${failures} times` : '';
@@ -16,7 +16,7 @@ export function errorFor({ stage, partition, failures, outcome }: StageFailure):
       packageClasses: packageClassesNamed,
       mapStack: originalStack,
     });
-    return new FiresteelError('JOB_FAILED', `${task}: ${summaryOf(cause)}`, { cause });
+    return new FiresteelError('JOB_FAILED', `${task}: ${summaryOf(cause)}${hintFor(cause, stage)}`, { cause });
   }
   const reason =
     outcome.status === 'died'
@@ -32,4 +32,12 @@ function summaryOf(cause: unknown): string {
   if (typeof cause !== 'object' || cause === null || !('stack' in cause)) return `it threw ${show(cause)}`;
   const { name, message } = cause as Error;
   return `${name}: ${message}`;
+}
+
+/** A missing method, in a stage that uses packages, is often one that a plugin adds. */
+function hintFor(cause: unknown, stage: Stage): string {
+  if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
+  const modules = shipmentsOf(stage).flatMap(({ parcel }) => parcel.modules);
+  if (!modules.some((module) => module.includes('node_modules'))) return '';
+  return '. If a plugin adds it to a package, workers need that set-up too: do it in sc.onWorkerStart().';
 }

@@ -6,21 +6,22 @@ import type { StagePlan, TaskSpec } from '../plan/messages.js';
 import type { Stage, TaskSet } from '../scheduler/stage.js';
 import type { Attempt } from '../scheduler/task-scheduler.js';
 
-function shipmentsOf({ root, shipments }: Target): Shipment[] {
-  return [...root.classes, ...shipments];
+export function shipmentsOf({ target, nodes }: Stage): Shipment[] {
+  return withDependencies([...target.root.classes, ...target.shipments, ...nodes.flatMap((node) => node.shipments)]);
 }
 
 /** The user's own classes, by the ids that rows and errors from `target` have for them. */
 export function classTableOf(target: Target): ClassTable {
   const table = new ClassTable();
-  for (const { classes } of withDependencies(shipmentsOf(target))) for (const known of classes) table.add(known);
+  for (const { classes } of withDependencies([...target.root.classes, ...target.shipments]))
+    for (const known of classes) table.add(known);
   return table;
 }
 
 export function planOf({ stage, inputs }: TaskSet, maxResultBytes: number, executorEnv: NodeJS.ProcessEnv): StagePlan {
   const { target, nodes } = stage;
   const indexes = new Map(nodes.map((node, index) => [node, index]));
-  const shipments = withDependencies([...shipmentsOf(target), ...nodes.flatMap((node) => node.shipments)]);
+  const shipments = shipmentsOf(stage);
   const env = { ...process.env };
   const changed = Object.keys({ ...executorEnv, ...env }).filter((name) => env[name] !== executorEnv[name]);
   return {

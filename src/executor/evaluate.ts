@@ -12,7 +12,7 @@ import type { KeyedWrite, Op, Route } from '../plan/ops.js';
 import { Combiner } from '../shuffle/combiner.js';
 import type { Output } from '../shuffle/format.js';
 import { merge } from '../shuffle/merger.js';
-import { CustomRouter, HashRouter, RangeRouter, type Router } from '../shuffle/routers.js';
+import { CustomRouter, HashRouter, RangeRouter, type Router, SettledRouter } from '../shuffle/routers.js';
 import { segmentsOf } from '../shuffle/segment-reader.js';
 import { GroupReader, RecordDecoder } from '../shuffle/shuffle-reader.js';
 import { ShuffleWriter } from '../shuffle/shuffle-writer.js';
@@ -92,7 +92,7 @@ export class Evaluator {
       : asIterable(rows, label)[Symbol.iterator]();
     const source = isAsync
       ? new AsyncIteratorSource(iterator as AsyncIterator<unknown>)
-      : new IteratorSource(iterator as Iterator<unknown>);
+      : new IteratorSource(iterator as Iterator<unknown>, label);
     this.task.onEnd(() => source.isDone || iterator.return?.());
     return source;
   }
@@ -128,7 +128,15 @@ export class Evaluator {
       'shuffle' in input
         ? segmentsOf(this.plan.inputs.find(([id]) => id === input.shuffle)?.[1] as Output[], partition)
         : segmentsOf(
-            [await this.writeKeyed(await this.open(parents[input.parent], partition), input.write, label, MB)],
+            [
+              await this.writeKeyed(
+                await this.open(parents[input.parent], partition),
+                input.write,
+                label,
+                MB,
+                partition,
+              ),
+            ],
             0,
           );
     const merger = merge(segments, task);
@@ -139,10 +147,22 @@ export class Evaluator {
     return new CombinedSource(groups, this.code.valuesFor(op.read, label).at(-1) as (a: unknown) => unknown, label);
   }
 
-  private async writeKeyed(feed: Feed, write: KeyedWrite, label: string, inlineBytes: number): Promise<Output> {
+  private async writeKeyed(
+    feed: Feed,
+    write: KeyedWrite,
+    label: string,
+    inlineBytes: number,
+    only?: number,
+  ): Promise<Output> {
     const { task } = this;
     const { order, route, combine } = write;
-    const writer = new ShuffleWriter(order, this.routerFor(route, label), task.classes, task);
+    const router = this.routerFor(route, label);
+    const writer = new ShuffleWriter(
+      order,
+      only === undefined ? router : new SettledRouter(router, only, label),
+      task.classes,
+      task,
+    );
     if (combine === undefined) {
       await feed.drain({ kind: 'pairs', functions: [], label }, writer, '');
     } else {

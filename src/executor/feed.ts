@@ -41,7 +41,7 @@ export class Feed {
     const start = (): Generator<unknown> => loop(source, undefined) as Generator<unknown>;
     let batch = start();
     this.task.onEnd(() => void batch.return(undefined));
-    const pulled: Source = new IteratorSource({ next: () => batch.next() });
+    const pulled: Source = new IteratorSource({ next: () => batch.next() }, '');
     if (source.refill !== undefined) {
       pulled.refill = async () => {
         batch = start();

@@ -36,17 +36,20 @@ const paired = (row: string, label: string): string =>
 const STEPS: Record<StepKind, (row: string, next: string, f: string, label: string) => string> = {
   map: (row, next, f, label) => `const ${next} = ${f}(${row}); ${awaited(next, label)} {`,
   filter: (row, next, f, label) =>
-    `const keep = ${f}(${row}); ${awaited('keep', label)} if (keep) { const ${next} = ${row};`,
+    `const keep = ${f}(${row}); 
+     if (typeof keep === 'object' && typeof keep?.then === 'function') throw promised(keep, ${label});
+     if (keep) { const ${next} = ${row};`,
   flatMap: (row, next, f, label) =>
     `const rows = ${f}(${row}); for (const ${next} of Array.isArray(rows) ? rows : asIterable(rows, ${label})) {
-     if (stop[0] !== 0) throw new Cancelled();`,
+     if (stop[0] !== 0) throw new Cancelled();
+     ${awaited(next, label)}`,
   keyBy: (row, next, f, label) => `const key = ${f}(${row}); ${awaited('key', label)} const ${next} = [key, ${row}]; {`,
 };
 
 /** User code only ever gets copies here, because the step before may reuse or change the objects that it returned. */
 const combining = (row: string, create: string, add: string): string => `
   ${paired(row, 'label')}
-  const value = copier.copy(${row}[1]);
+  const value = sink.take(${row}[1]);
   let entry = sink.isBypassed ? -1 : sink.table.find(${row}[0]);
   const combined = entry < 0 ? ${create} : ${add}(sink.table.get(entry), value);
   ${awaited('combined', 'label')}

@@ -25,6 +25,7 @@ function receive(message: ToExecutor): void {
   switch (message.type) {
     case 'openSet':
       plans.set(message.setId, message.plan);
+      followDriver(message.cwd, message.timeZone);
       break;
     case 'runBatch':
       void runBatch(message);
@@ -39,6 +40,17 @@ function receive(message: ToExecutor): void {
     case 'guardStaging':
       stagingFolders = message.folders;
       break;
+  }
+}
+
+/** These belong to the process, so a thread cannot set them for itself. */
+function followDriver(cwd: string, timeZone: string | undefined): void {
+  if (timeZone === undefined) delete process.env.TZ;
+  else if (timeZone !== process.env.TZ) process.env.TZ = timeZone;
+  try {
+    process.chdir(cwd);
+  } catch {
+    // The folder has been removed, so a relative path is no use to the driver either.
   }
 }
 

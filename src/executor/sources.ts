@@ -1,6 +1,7 @@
 // Where the rows of a loop come from. `next` and `row` are separate, and tiny, so that V8 inlines both into the loop
 // and need not allocate a pair that the loop takes apart again.
 import { BatchReader } from '../codec/batch.js';
+import { promised } from '../kernels/checks.js';
 import type { Task } from './task.js';
 
 export interface Source {
@@ -89,10 +90,14 @@ export class IteratorSource implements Source {
   isDone = false;
   private current: unknown = undefined;
 
-  constructor(private readonly iterator: Iterator<unknown>) {}
+  constructor(
+    private readonly iterator: Iterator<unknown>,
+    private readonly label: string,
+  ) {}
 
   next(): boolean {
     const { done, value } = this.iterator.next();
+    if (value instanceof Promise) throw promised(value, this.label);
     this.current = value;
     this.isDone = done === true;
     return !done;

@@ -8,7 +8,7 @@ import { MB } from '../common/text.js';
 import { outOfMemory, type ThreadBudget } from '../plan/memory.js';
 import type { Outcome, TaskSpec } from '../plan/messages.js';
 import { filePrefixOf, type ThreadSetup } from './task.js';
-import type { Request } from './worker.js';
+import type { Request, Response } from './worker.js';
 
 const WORKER = new URL('./worker.js', import.meta.url).href;
 /** How long a cancelled task has to notice, before its thread is ended. */
@@ -17,10 +17,12 @@ const GRACE_MS = 1000;
 export class Thread {
   /** The set whose tasks it is running. */
   setId: number | undefined;
-  private pool: Piscina<Request, Outcome[]>;
+  private pool: Piscina<Request, Response>;
   private readonly setup: ThreadSetup;
   private known: Set<number> = new Set();
   private closed: number[] = [];
+  /** A thread keeps the time zone that it started in. */
+  private timeZone: string | undefined;
   private killer: NodeJS.Timeout | undefined;
 
   constructor(scratch: string, budget: ThreadBudget) {
@@ -28,9 +30,9 @@ export class Thread {
     this.pool = this.start();
   }
 
-  private start(): Piscina<Request, Outcome[]> {
+  private start(): Piscina<Request, Response> {
     const { oldHeapBytes, youngHeapBytes } = this.setup.budget;
-    const pool: Piscina<Request, Outcome[]> = new Piscina({
+    const pool: Piscina<Request, Response> = new Piscina({
       minThreads: 1,
       maxThreads: 1,
       concurrentTasksPerWorker: 64,
@@ -47,6 +49,7 @@ export class Thread {
     // Piscina replaces a thread that dies while idle, and the new one has seen no plans.
     pool.on('error', () => {}).on('workerDestroy', () => pool === this.pool && this.known.clear());
     this.known = new Set();
+    this.timeZone = process.env.TZ;
     return pool;
   }
 
@@ -56,12 +59,15 @@ export class Thread {
   }
 
   async run(setId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
-    const request = { setId, tasks, plan: this.known.has(setId) ? undefined : plan, closed: this.closed.splice(0) };
     this.setId = setId;
-    this.known.add(setId);
     Atomics.store(this.setup.stop, 0, 0);
     try {
-      return await this.pool.run(request, { filename: WORKER });
+      if (this.timeZone !== process.env.TZ) await this.restart([]);
+      const request = { setId, tasks, plan: this.known.has(setId) ? undefined : plan, closed: this.closed.splice(0) };
+      this.known.add(setId);
+      const { outcomes, isTainted } = await this.pool.run(request, { filename: WORKER });
+      if (isTainted) await this.restart([]);
+      return outcomes;
     } catch (error) {
       const reason = this.reasonFor(error);
       await this.restart(tasks);
@@ -94,7 +100,6 @@ export class Thread {
     if (this.known.delete(setId)) this.closed.push(setId);
     if (this.setId !== setId) return;
     Atomics.store(this.setup.stop, 0, 1);
-    const pool = this.pool;
-    this.killer = setTimeout(() => void pool.destroy(), GRACE_MS);
+    this.killer = setTimeout(() => void this.pool.destroy(), GRACE_MS);
   }
 }

@@ -20,6 +20,12 @@ export interface Request {
   closed: number[];
 }
 
+export interface Response {
+  outcomes: Outcome[];
+  /** An error went uncaught, so the thread may have timers or sockets that would fail later tasks too. */
+  isTainted: boolean;
+}
+
 interface OpenSet {
   plan: StagePlan;
   code?: StageCode;
@@ -34,11 +40,13 @@ const firstEnv = { ...process.env };
 let changedEnv: StagePlan['env'] = [];
 /** Fails the running task. */
 let interrupt: ((error: unknown) => void) | undefined;
+let isTainted = false;
 
 writeDirectly(process.stdout, 1);
 writeDirectly(process.stderr, DRIVER_STDERR);
 for (const event of ['uncaughtException', 'unhandledRejection']) {
   process.on(event, (error) => {
+    isTainted = true;
     if (interrupt !== undefined) interrupt(error);
     else console.error('firesteel: something that a finished task had started has failed:', error);
   });
@@ -92,9 +100,9 @@ async function runTask(set: OpenSet, code: StageCode, spec: TaskSpec): Promise<O
   return { status: 'succeeded', output, metrics: { ...task.metrics, durationMs: performance.now() - began } };
 }
 
-export default async function runBatch({ setId, plan, tasks, closed }: Request): Promise<Outcome[]> {
+export default async function runBatch({ setId, plan, tasks, closed }: Request): Promise<Response> {
   for (const id of closed) sets.delete(id);
-  if (tasks.length === 0) return [];
+  if (tasks.length === 0) return { outcomes: [], isTainted };
   if (plan !== undefined) sets.set(setId, { plan: unpack(plan) });
   const set = sets.get(setId) as OpenSet;
   followDriver(set.plan);
@@ -113,5 +121,5 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
   } catch (error) {
     outcomes.push(failure(error, set));
   }
-  return tasks.map((_, i) => outcomes[i] ?? { status: 'notRun' });
+  return { outcomes: tasks.map((_, i) => outcomes[i] ?? { status: 'notRun' }), isTainted };
 }

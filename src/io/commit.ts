@@ -5,7 +5,17 @@
 //   .firesteel-…/old/<name>     the output that is being replaced
 //
 // Committing is two renames: the destination to `old`, then `new` to the destination.
-import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
 import { isAbandoned, ownedName, removeFolder } from '../common/owner.js';
@@ -37,6 +47,14 @@ function realPathOf(path: string): string {
   return existsSync(path) ? realpathSync(path) : join(realPathOf(dirname(path)), basename(path));
 }
 
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    return false;
+  }
+}
+
 export class OutputCommit {
   readonly staging: string;
   /** Where tasks write. */
@@ -45,7 +63,7 @@ export class OutputCommit {
   readonly isReplacing: boolean;
   private readonly destination: string;
 
-  /** `inputs` are the files that the job reads, which it must not replace. */
+  /** `inputs` are the files and folders that the job reads, which it must not replace. */
   constructor(
     private readonly path: string,
     private readonly overwrite: boolean,
@@ -55,6 +73,9 @@ export class OutputCommit {
     const parent = dirname(this.destination);
     mendOutputsIn(parent);
     this.isReplacing = existsSync(this.destination);
+    if (!this.isReplacing && isLink(this.destination)) {
+      throw this.refusal('it is a link to something that is not there. Remove the link');
+    }
     if (this.isReplacing) this.checkReplaceable(inputs);
     this.staging = join(parent, `.${ownedName()}`);
     this.attempts = join(this.staging, 'attempts');
@@ -76,7 +97,8 @@ export class OutputCommit {
 
   begin(): void {
     try {
-      mkdirSync(this.attempts, { recursive: true });
+      mkdirSync(dirname(this.staging), { recursive: true });
+      mkdirSync(this.attempts, { recursive: true, mode: 0o700 });
     } catch (error) {
       throw this.refusal(`its parent folder cannot be written to (${messageOf(error)}). Save elsewhere`);
     }
@@ -96,6 +118,9 @@ export class OutputCommit {
     writeFileSync(join(fresh, '_SUCCESS'), '');
     try {
       if (this.overwrite && existsSync(this.destination)) {
+        // An output that was private stays so.
+        const old = statSync(this.destination);
+        chmodSync(fresh, old.isDirectory() ? old.mode : old.mode | ((old.mode & 0o444) >> 2));
         mkdirSync(join(this.staging, 'old'));
         renameSync(this.destination, join(this.staging, 'old', name));
       }

@@ -60,10 +60,20 @@ async function expand(path: string): Promise<string[]> {
   const parts = relative(base, path).split(sep);
   const { glob, isDynamicPattern } = await import('tinyglobby');
   if (!isDynamicPattern(parts.join('/'))) return [];
-  const matches = await glob(parts.join('/'), { cwd: base, onlyFiles: false, expandDirectories: false });
-  const asksForHidden = parts.some((part) => HIDDEN.test(part));
-  const visible = matches.filter((match) => asksForHidden || !match.split('/').some((name) => HIDDEN.test(name)));
+  // A link to a folder is never a match itself, so what is in the matches is asked for as well.
+  const matches = await glob([parts.join('/'), `${parts.join('/')}/**`], {
+    cwd: base,
+    onlyFiles: false,
+    expandDirectories: false,
+  });
+  const isAskedFor = (name: string): boolean =>
+    parts.some((part) => HIDDEN.test(part) && (part === name || isDynamicPattern(part)));
+  const visible = matches.filter((match) => match.split('/').every((name) => !HIDDEN.test(name) || isAskedFor(name)));
   return visible.map((match) => resolve(base, match));
+}
+
+function ancestorsOf(path: string): string[] {
+  return dirname(path) === path ? [] : [dirname(path), ...ancestorsOf(dirname(path))];
 }
 
 /** The files that `paths` name, in the order given, and by name within a folder or a glob. */
@@ -85,10 +95,11 @@ export async function listFiles(paths: string[], cwd: string): Promise<InputFile
       const from = given === path ? '' : ` (looking from ${cwd})`;
       throw new FiresteelError('BAD_INPUT', `No file matches ${given}${from}. Check the path or the pattern.`);
     }
-    // `**` matches a folder and also the files in it.
-    const found: InputFile[] = [];
-    for (const match of matches.sort()) await add(match, found, []);
-    for (const file of new Map(found.map((item) => [item.path, item])).values()) files.push(file);
+    // A folder that matches brings its files with it. They come in the order of a walk, folder by folder.
+    const matched = new Set(matches);
+    const outermost = [...matched].filter((match) => !ancestorsOf(match).some((above) => matched.has(above)));
+    const keyed = outermost.map((match) => match.replaceAll(sep, '\0')).sort();
+    for (const key of keyed) await add(key.replaceAll('\0', sep), files, []);
   }
   return files;
 }

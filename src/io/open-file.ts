@@ -29,8 +29,9 @@ export class OpenFile {
   /** The inflated contents of a gzip file, of any number of members. */
   async *inflated(): AsyncGenerator<Buffer> {
     const compressed = createReadStream(this.file.path);
+    const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
     try {
-      for await (const chunk of pipeline(compressed, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})) {
+      for await (const chunk of pipeline(compressed, gunzip, () => {})) {
         this.checkUnchanged();
         yield chunk;
       }
@@ -38,6 +39,15 @@ export class OpenFile {
       if (!codeOf(error)?.startsWith('Z_')) throw error;
       const cause = codeOf(error) === 'Z_BUF_ERROR' ? 'is cut short' : `is not valid gzip (${messageOf(error)})`;
       throw new FiresteelError('BAD_INPUT', `${this.file.path} ${cause}. Copy it again, or leave it out.`);
+    }
+    // zlib stops quietly at a zero byte after a member. That is padding only if nothing else follows.
+    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+    for (let position = gunzip.bytesWritten; position < this.file.size; position += CHUNK_BYTES) {
+      if (this.read(buffer, position).every((byte) => byte === 0)) continue;
+      throw new FiresteelError(
+        'BAD_INPUT',
+        `${this.file.path} has more data after the end of its gzip stream. Compress it again.`,
+      );
     }
   }
 

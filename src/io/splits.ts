@@ -36,6 +36,8 @@ export function planSplits(files: InputFile[], minPartitions: number | undefined
   for (const file of files) {
     const weight = weightOf(file);
     const isWhole = isGzip(file.path);
+    // An empty gzip file is one that was cut short, and its reader says so.
+    if (isWhole && file.size === 0) partitions[partition].push({ file, start: 0, end: 0 });
     for (let start = 0; start < file.size; ) {
       const at = position + (isWhole ? weight / 2 : overhead + start);
       while (partition < count - 1 && endOf(partition) <= at) partition++;

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { closeSync, fsyncSync, openSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { FiresteelError } from '../common/errors.js';
@@ -12,6 +13,7 @@ const WRITE_BYTES = 512 * 1024;
 /** Whether `String(value)` shows what the value holds. */
 function hasText(value: unknown): boolean {
   if (Array.isArray(value)) return value.every(hasText);
+  if (Buffer.isBuffer(value)) return isUtf8(value);
   if (typeof value !== 'object' || value === null) return typeof value !== 'function';
   return 'toString' in value && !String(value).startsWith('[object ');
 }

@@ -4,9 +4,9 @@ import { show } from '../common/text.js';
 
 export const ASYNC_REMEDY = 'Do the asynchronous work in mapAsync first, and pass a plain function here.';
 
-export function promised(promise: Promise<unknown>, label: string): FiresteelError {
+export function promised(promise: PromiseLike<unknown>, label: string): FiresteelError {
   // Nothing will await it, and its rejection would otherwise be blamed on a later task.
-  promise.catch(() => {});
+  if (promise instanceof Promise) promise.catch(() => {});
   return new FiresteelError('BAD_ROW', `The function passed to ${label} returned a promise. ${ASYNC_REMEDY}`);
 }
 

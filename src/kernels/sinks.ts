@@ -54,6 +54,9 @@ export function best(
   };
 }
 
+/** The start of a key is as good a bound as the whole. */
+const MAX_SAMPLED_KEY_BYTES = 200;
+
 export interface KeySample {
   rows: number;
   keys: string[];
@@ -66,7 +69,7 @@ export function sampleKeys(task: TaskEnv, size: number): RowSink<KeySample> {
   return {
     add(row: unknown): boolean {
       const place = reservoir.place();
-      if (place >= 0) keys[place] = keyText(asPair(row, task.label)[0]);
+      if (place >= 0) keys[place] = keyText(asPair(row, task.label)[0], MAX_SAMPLED_KEY_BYTES);
       return false;
     },
     finish: () => ({ rows: reservoir.seen, keys }),

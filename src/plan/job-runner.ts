@@ -10,6 +10,8 @@ export interface JobResult {
 /** What RDDs need from the driver. */
 export interface JobRunner {
   readonly defaultParallelism: number;
+  /** The application's scratch folder. */
+  readonly scratch: string;
   run(target: Target, partitions: number[]): Promise<JobResult>;
   /** Its outputs are kept for as long as the returned object can be reached. */
   newShuffle(target: Target): Shuffle;

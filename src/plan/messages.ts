@@ -63,7 +63,7 @@ export type Outcome =
 
 export type ToExecutor =
   /** `plan` is a packed `StagePlan`, which only the threads need to read. */
-  | { type: 'openSet'; setId: number; plan: Uint8Array }
+  | { type: 'openSet'; setId: number; plan: Uint8Array; cwd: string; timeZone: string | undefined }
   /** Runs the tasks one after another on a free thread. */
   | { type: 'runBatch'; batchId: number; setId: number; tasks: TaskSpec[] }
   /** Cancels the set's running tasks, and forgets its plan. */

@@ -3,7 +3,7 @@ import { showCall } from '../closure/capture.js';
 import { DRIVER_ONLY } from '../closure/parcel-writer.js';
 import { FiresteelError } from '../common/errors.js';
 import { bestOf } from '../kernels/sinks.js';
-import { called, captureFunctions, checkCount, checkSynchronous } from './arguments.js';
+import { badArgument, called, captureFunctions, checkCount, checkKeyFunction } from './arguments.js';
 import { debugString } from './debug-string.js';
 import { appendRows, runJob, runKernel, takeRows } from './jobs.js';
 import type { Lineage } from './lineage.js';
@@ -37,8 +37,10 @@ export abstract class Actions<T> {
   }
 
   /** Combines all the rows, from first to last, with an associative function. An empty RDD is an error. */
-  async reduce(f: (a: T, b: T) => T): Promise<T> {
+  reduce(f: (a: T, b: T) => T): Promise<T>;
+  async reduce(f: (a: T, b: T) => T, ...rest: unknown[]): Promise<T> {
     const call = called('reduce');
+    if (rest.length > 0) throw badArgument(call, 'no initial value (fold and aggregate take one)', rest[0]);
     const shipment = captureFunctions(call, f);
     const { partitions } = await runJob(this.lineage, call, { kind: 'reduce', parcel: shipment.parcel.id }, [shipment]);
     const partials = partitions.flat() as T[];
@@ -64,7 +66,7 @@ export abstract class Actions<T> {
   /** The `k` largest rows, largest first, compared as keys are: by themselves, or by `key`. Ties keep their order. */
   async top(k: number, key?: (row: T) => unknown): Promise<T[]> {
     const call = called('top');
-    if (key !== undefined) checkSynchronous(call, key);
+    if (key !== undefined) checkKeyFunction(call, key);
     if (checkCount(call, k) === 0) return [];
     const partitions = await runKernel(this.lineage, call, 'best', k, -1, key as (row: unknown) => unknown);
     return bestOf(partitions.flat(), k, -1).map(([, row]) => row as T);

@@ -4,6 +4,7 @@ import { types } from 'node:util';
 import { type Call, capture, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { callSite } from '../closure/sites.js';
+import { sourceOf } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { closest } from '../common/spelling.js';
 import { show } from '../common/text.js';
@@ -76,4 +77,26 @@ export function checkPath(call: Call, path: string | URL): string {
   if (text.startsWith('file://')) return fileURLToPath(text);
   if (/^[a-z][a-z0-9]+:\/\//i.test(text)) throw badArgument(call, 'a path on a local disk', path);
   return text;
+}
+
+/** The names of the first two parameters, where a function is written with two. */
+function twoParametersOf(fn: unknown): string[] | undefined {
+  if (typeof fn !== 'function' || fn.length < 2) return undefined;
+  return /^(?:async\s*)?(?:function\b[^(]*)?\(([^()]*?),\s*([\w$]+)\s*[,)]/.exec(sourceOf(fn))?.slice(1);
+}
+
+/** Refuses `(row, index) => …`, a habit from arrays that would quietly get `undefined`. */
+export function checkRowFunction<F>(call: Call, fn: F): F {
+  if (!/^(i|idx|index)$/.test(twoParametersOf(fn)?.[1] ?? '')) return fn;
+  throw new FiresteelError(
+    'BAD_ARGUMENT',
+    `${showCall(call)} passes no index to its function. Use zipWithIndex() first.`,
+  );
+}
+
+/** Refuses `(a, b) => a - b`, which as a key would give a quietly wrong order. */
+export function checkKeyFunction<F>(call: Call, fn: F): F {
+  checkSynchronous(call, fn);
+  if (twoParametersOf(fn) === undefined) return fn;
+  throw badArgument(call, 'a function that gives the key of one row, not one that compares two', fn);
 }

@@ -6,6 +6,7 @@ import type { Lineage, Placement } from './lineage.js';
 
 const SAMPLES_PER_RANGE = 300;
 const MAX_SAMPLES = 300_000;
+const MAX_SAMPLES_PER_TASK = 20_000;
 
 export class RangePlacement implements Placement {
   readonly identity: unknown = this;
@@ -37,7 +38,10 @@ export class RangePlacement implements Placement {
     if (this.count === 1) return [];
     const { numPartitions } = await this.sampled.shape();
     const size = Math.max(20, Math.ceil(Math.min(MAX_SAMPLES, SAMPLES_PER_RANGE * this.count) / numPartitions));
-    return boundsOf(await runKernel(this.sampled, this.call, 'sampleKeys', size), this.count);
+    return boundsOf(
+      await runKernel(this.sampled, this.call, 'sampleKeys', Math.min(size, MAX_SAMPLES_PER_TASK)),
+      this.count,
+    );
   }
 }
 

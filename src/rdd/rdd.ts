@@ -2,7 +2,14 @@ import type { Partitioner, Row, Rows } from '../api/rows.js';
 import { type Call, capture } from '../closure/capture.js';
 import type { Combine, StepKind } from '../plan/ops.js';
 import { Actions } from './actions.js';
-import { called, captureFunctions, checkBoolean, checkFunction, checkPartitions } from './arguments.js';
+import {
+  called,
+  captureFunctions,
+  checkBoolean,
+  checkFunction,
+  checkPartitions,
+  checkRowFunction,
+} from './arguments.js';
 import type { Placement, Shape } from './lineage.js';
 import { placementOf } from './partitioner.js';
 import { RangePlacement } from './placements.js';
@@ -15,7 +22,9 @@ import { type Keyed, keyedRecipe, narrowRecipe } from './recipes.js';
 export class RDD<out T> extends Actions<T> {
   private step<U>(kind: StepKind, f: unknown, keepsKeys = false): RDD<U> {
     const call = called(kind);
-    return new RDD(this.lineage.derive(call, narrowRecipe(kind, captureFunctions(call, f), keepsKeys)));
+    return new RDD(
+      this.lineage.derive(call, narrowRecipe(kind, captureFunctions(call, checkRowFunction(call, f)), keepsKeys)),
+    );
   }
 
   private keyed<U>(call: Call, keyed: Keyed): RDD<U> {

@@ -49,16 +49,19 @@ export function keyedRecipe(
       const parents: PlanNode[] = [];
       const shuffles: Shuffle[] = [];
       const inputs = nodes.map((root, i): KeyedInput => {
-        if (!shape.isShuffled?.[i]) {
-          return { parent: parents.push(root) - 1, write: { order, route: { kind: 'hash', count: 1 }, combine } };
-        }
         const write: KeyedWrite = { order, route: routed.route, combine };
+        if (!shape.isShuffled?.[i]) return { parent: parents.push(root) - 1, write };
         const sink = { kind: 'shuffle', write } as const;
         const shuffle = runner.newShuffle({ label, root, sink, shipments: [...shipments, ...routed.shipments] });
         shuffles.push(shuffle);
         return { shuffle: shuffle.id };
       });
-      return { op: { kind: 'keyed', read, order, inputs }, parents, shuffles, shipments };
+      return {
+        op: { kind: 'keyed', read, order, inputs },
+        parents,
+        shuffles,
+        shipments: [...shipments, ...routed.shipments],
+      };
     },
   };
 }

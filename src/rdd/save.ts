@@ -13,11 +13,10 @@ export async function saveText(lineage: Lineage, call: Call, path: string | URL,
   const destination = resolve(checkPath(call, path));
   await lineage.shape();
   const shapes = await Promise.all(lineage.ancestry().map((ancestor) => ancestor.shape()));
-  const output = new OutputCommit(
-    destination,
-    overwrite,
-    shapes.flatMap(({ files = [] }) => files),
-  );
+  const output = new OutputCommit(destination, overwrite, [
+    ...shapes.flatMap(({ files = [] }) => files),
+    lineage.runner.scratch,
+  ]);
   await lineage.runner.withStaging(output.staging, async () => {
     output.begin();
     const winners = await runKernel(lineage, call, 'saveText', output.attempts, compression, output.isReplacing);

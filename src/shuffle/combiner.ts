@@ -13,9 +13,11 @@ const NEARLY_ALL = 0.9;
 const BYPASS_ROWS = 2 ** 21;
 const MAX_ROWS_UNCHECKED = 512;
 const SAMPLE_SIZE = 8;
+/** A sample could miss a few values that are much larger than the rest, so those from this size up are all counted. */
+const LARGE_VALUE_BYTES = 1024;
 
 /**
- * The generated loop drives this. For each row it either writes a new combiner straight to `writer`, when
+ * The generated loop drives this. For each row it calls `take`, and either writes a new combiner straight to `writer`, when
  * `isBypassed`, or updates `table`. Then it counts `rowsUntilCheck` down, and calls `check` at zero.
  */
 export class Combiner {
@@ -26,6 +28,7 @@ export class Combiner {
   private interval = 1;
   private rows = 0;
   private lastSize = 0;
+  private largeBytes = 0;
   /** Combiners that were being updated at a check, which large ones are likely to be. */
   private busy: number[] = [];
   private inputAtDetach = 0;
@@ -40,6 +43,20 @@ export class Combiner {
     workspace.onInput(() => this.detachStrings());
   }
 
+  /** A copy of a row's value, for the user's functions to combine. */
+  take(value: unknown): unknown {
+    if (typeof value === 'number') return value;
+    const copy = this.copier.copy(value);
+    const size = typeof value === 'string' ? value.length : copy === value ? 0 : this.copier.lastBytes;
+    if (size < LARGE_VALUE_BYTES || this.isBypassed) return copy;
+    this.largeBytes += size;
+    if (this.largeBytes >= this.workspace.combineBytes) {
+      this.interval -= this.rowsUntilCheck - 1;
+      this.rowsUntilCheck = 1;
+    }
+    return copy;
+  }
+
   /** `entry` is the one that was just updated. */
   check(entry: number): void {
     const { table, workspace } = this;
@@ -51,7 +68,7 @@ export class Combiner {
     this.rows += this.interval;
     const { total, sampled } = this.measureObjects(table.objectIndexOf(entry));
     const size = table.sizeBytes + total;
-    const isFull = size >= workspace.combineBytes;
+    const isFull = Math.max(size, this.largeBytes) >= workspace.combineBytes;
     this.isBypassed = (isFull || this.rows >= TRIAL_ROWS) && this.rows >= 64 && table.size > NEARLY_ALL * this.rows;
     if (isFull || this.isBypassed) {
       const rows = this.rows;
@@ -104,6 +121,7 @@ export class Combiner {
     this.table.drainInto(this.writer);
     this.rows = 0;
     this.lastSize = 0;
+    this.largeBytes = 0;
     this.busy = [];
   }
 }

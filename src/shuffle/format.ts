@@ -8,8 +8,7 @@
 //   index    for each partition: u48 start, u48 length, u32 check
 //
 // Everything that sorts or merges compares sort keys as bytes, and knows nothing more about them.
-import { crc32 } from 'node:zlib';
-import type { Hash } from '../codec/hash.js';
+import { type Hash, hashBytes } from '../codec/hash.js';
 
 export const RECORD_HEADER = 8;
 export const BLOCK_HEADER = 8;
@@ -60,6 +59,6 @@ export interface Workspace {
   metrics: { inputBytes: number; spilledBytes: number };
 }
 
-export function indexCheck(entry: Uint8Array, partition: number): number {
-  return crc32(entry.subarray(0, INDEX_ENTRY - 4), partition);
+export function indexCheck(view: DataView, entry: number, partition: number): number {
+  return hashBytes(view, entry, entry + INDEX_ENTRY - 4) ^ partition;
 }

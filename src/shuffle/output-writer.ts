@@ -56,11 +56,10 @@ export class OutputWriter {
       const at = out.skip(INDEX_ENTRY);
       out.bytes.writeUIntLE(start, at, 6);
       out.bytes.writeUIntLE(end - start, at + 6, 6);
-      out.view.setUint32(at + 12, indexCheck(out.bytes.subarray(at), partition), true);
+      out.view.setInt32(at + 12, indexCheck(out.view, at, partition), true);
       start = end;
     }
-    // Over the positions only: a CRC of bytes that end in their own CRC is a constant.
-    this.checksum = crc32(Float64Array.from(this.segmentEnds), this.checksum);
+    this.checksum = crc32(out.bytes.subarray(indexStart, out.length), this.checksum);
     this.segmentEnds.length = 0;
     this.largestBlock = 0;
     this.runStart = this.flushed + out.length;

@@ -75,3 +75,23 @@ export class CustomRouter implements Router {
     );
   }
 }
+
+/** For rows that should all be in `partition` already, and so need no shuffle. It checks that they are. */
+export class SettledRouter implements Router {
+  readonly count: number = 1;
+
+  constructor(
+    private readonly router: Router,
+    private readonly partition: number,
+    private readonly label: string,
+  ) {}
+
+  route(out: ByteWriter, keyStart: number, hash: number): number {
+    if (this.router.route(out, keyStart, hash) === this.partition) return 0;
+    throw new FiresteelError(
+      'BAD_ROW',
+      `${this.label} found a key outside its partition. Either a step that keeps keys in place, such as filter, ` +
+        'has changed one (do that in map), or a partitioner gives different answers for one key.',
+    );
+  }
+}

@@ -1,9 +1,17 @@
 import { crc32 } from 'node:zlib';
-import { ByteReader, SLACK } from '../codec/bytes.js';
+import { ByteReader, SLACK, viewOf } from '../codec/bytes.js';
 import { wordAt } from '../codec/hash.js';
 import { codeOf, DamagedFile } from '../common/errors.js';
 import { readFully, withFile } from '../common/files.js';
-import { BLOCK_HEADER, INDEX_ENTRY, indexCheck, type Output, RECORD_HEADER, type Workspace } from './format.js';
+import {
+  BLOCK_HEADER,
+  INDEX_ENTRY,
+  indexCheck,
+  type Output,
+  RECORD_HEADER,
+  type Run,
+  type Workspace,
+} from './format.js';
 
 /** One partition of one run. */
 export interface Segment {
@@ -27,19 +35,37 @@ function readInto(into: Buffer, output: Output, position: number, length: number
   throw new DamagedFile(output.file, 'has been cut short');
 }
 
-const entry = Buffer.alloc(INDEX_ENTRY);
+/** A thread's tasks mostly take partitions in order, so each read of an index serves the next several. */
+const WINDOW_BYTES = 64 * INDEX_ENTRY;
+const windows: WeakMap<Run, { first: number; entries: Buffer; view: DataView }> = new WeakMap();
+
+function segmentOf(output: Output, run: Run, partition: number): Segment | undefined {
+  let window = windows.get(run);
+  let at = window === undefined ? -1 : (partition - window.first) * INDEX_ENTRY;
+  if (window === undefined || at < 0 || at >= window.entries.length) {
+    const position = run.indexAt + partition * INDEX_ENTRY;
+    const entries = Buffer.allocUnsafe(Math.min(WINDOW_BYTES, output.sizeBytes - position));
+    readInto(entries, output, position, entries.length);
+    window = { first: partition, entries, view: viewOf(entries) };
+    windows.set(run, window);
+    at = 0;
+  }
+  const { entries, view } = window;
+  if (view.getInt32(at + 12, true) !== indexCheck(view, at, partition)) {
+    throw new DamagedFile(output.file, 'has a damaged index');
+  }
+  const length = entries.readUIntLE(at + 6, 6);
+  if (length === 0) return undefined;
+  return { output, start: entries.readUIntLE(at, 6), length, largestBlock: Math.min(run.largestBlock, length) };
+}
 
 /** The segments of `partition` that hold anything, in the order of `outputs`. */
 export function segmentsOf(outputs: Output[], partition: number): Segment[] {
   const segments: Segment[] = [];
   for (const output of outputs) {
-    for (const { indexAt, largestBlock } of output.runs) {
-      readInto(entry, output, indexAt + partition * INDEX_ENTRY, INDEX_ENTRY);
-      if (entry.readUInt32LE(12) !== indexCheck(entry, partition))
-        throw new DamagedFile(output.file, 'has a damaged index');
-      const length = entry.readUIntLE(6, 6);
-      if (length === 0) continue;
-      segments.push({ output, start: entry.readUIntLE(0, 6), length, largestBlock: Math.min(largestBlock, length) });
+    for (const run of output.runs) {
+      const segment = segmentOf(output, run, partition);
+      if (segment !== undefined) segments.push(segment);
     }
   }
   return segments;

@@ -92,3 +92,18 @@ test('in the REPL', async () => {
   child.stdin.end();
   await done;
 });
+
+test("tasks follow the driver's time zone and working folder", async () => {
+  const job = `
+    import { readFileSync } from 'node:fs';
+    import { Context } from 'firesteel';
+    const rdd = new Context().range(0, 2, 1, 2).map(() => new Date(0).getHours() + readFileSync('here', 'utf8'));
+    console.log(...(await rdd.collect()));
+    process.env.TZ = 'Asia/Tokyo';
+    process.chdir('sub');
+    console.log(...(await rdd.collect()));`;
+  const { stdout } = await node(project({ 'job.mjs': job, here: 'top', 'sub/here': 'sub' }), ['job.mjs'], {
+    TZ: 'UTC',
+  });
+  expect(stdout).toBe('0top 0top\n9sub 9sub\n');
+});

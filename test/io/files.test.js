@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { appendFileSync, chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
@@ -32,6 +32,21 @@ describe('textFile', () => {
     const dir = folder({ 'a[1].txt': 'literal', 'a1.txt': 'matched', 'Data (old) [2]/x.txt': 'inside' });
     expect(await linesOf(`${dir}/a[1].txt`)).toEqual(['literal']);
     expect(await linesOf(`${dir}/Data (old) [2]/*.txt`)).toEqual(['inside']);
+  });
+
+  test('a glob gives what its folder gives, through links too', async () => {
+    const dir = folder({ 'in/a/x': '1', 'in/a-b/x': '2', 'in/z': '4', 'elsewhere/deep/x': '3', 'elsewhere/_x': 'no' });
+    symlinkSync(join(dir, 'elsewhere'), join(dir, 'in/link'));
+    for (const pattern of ['in', 'in/*', 'in/**'])
+      expect(await linesOf(join(dir, pattern))).toEqual(['1', '2', '3', '4']);
+  });
+
+  test('refuses a gzip file that is empty, or has more after its padding', async () => {
+    const padded = Buffer.concat([gzipSync('a\n'), Buffer.alloc(9)]);
+    const dir = folder({ 'empty.gz': '', 'padded.gz': padded, 'more.gz': Buffer.concat([padded, gzipSync('b')]) });
+    expect(await linesOf(join(dir, 'padded.gz'))).toEqual(['a']);
+    await expect(linesOf(join(dir, 'empty.gz'))).rejects.toThrow('cut short');
+    await expect(linesOf(join(dir, 'more.gz'))).rejects.toThrow('more data after');
   });
 
   test('is lazy, names what is missing, and can be tried again', async () => {
@@ -93,7 +108,9 @@ describe('saveAsTextFile', () => {
     const out = join(dir, 'out');
     await sc.range(0, 3, 1, 3).saveAsTextFile(out);
     await expect(sc.range(1).saveAsTextFile(out)).rejects.toThrow('overwrite: true');
+    chmodSync(out, 0o700);
     await sc.parallelize(['new'], 1).saveAsTextFile(out, { overwrite: true });
+    expect(statSync(out).mode & 0o777).toBe(0o700);
     expect([await linesOf(out), readdirSync(dir)]).toEqual([['new'], ['out']]);
   });
 

@@ -58,6 +58,16 @@ test('an error in a timer fails the task that is waiting for it', async () => {
   expect(error.cause).toBeInstanceOf(SyntaxError);
 });
 
+test('a timer that one job leaves failing does not fail the next', async () => {
+  const sc = ownContext({ master: 'local[1]' });
+  await sc
+    .range(1)
+    .map(() => void setInterval(() => JSON.parse('{'), 300))
+    .count();
+  const slow = () => new Promise((resolve) => setTimeout(resolve, 400, [1]));
+  expect(await sc.range(0, 1, 1, 1).mapPartitions(slow).count()).toBe(1);
+});
+
 test.each([
   ['deleted', (file) => rmSync(file)],
   ['corrupted', (file) => writeFileSync(file, readFileSync(file).fill(7, 100, 110))],

@@ -63,3 +63,16 @@ test('a group that cannot fit says what to use instead', async () => {
     .map((i) => ['hot', `${i}`.padEnd(100)]);
   await expect(hot.groupByKey().count()).rejects.toThrow(/values of the key 'hot'.*mapGroups/);
 });
+
+test('a few huge values among many small ones, and huge keys, fit too', async () => {
+  const sc = ownContext({ executorMemory: '64m' });
+  const rows = sc
+    .range(0, 20_000, 1, 1)
+    .map((i) => [i % 15_001, Buffer.alloc(i % 100 === 7 ? 300_000 : 1, 97).toString()]);
+  expect(await rows.reduceByKey((a) => a).count()).toBe(15_001);
+  const sorted = sc
+    .range(0, 1500, 1, 1)
+    .keyBy((i) => String(9999 - i).padEnd(30_000))
+    .sortByKey(true, 16);
+  expect(await sorted.map(([, i]) => i).take(2)).toEqual([1499, 1498]);
+});

@@ -308,6 +308,36 @@ test.each([
   [() => sc.range(3).map(5), /needs a function/],
   [() => sc.range(0, 1, 0), /step that is not zero/],
   [() => sc.parallelize(5), /iterable/],
+  [() => sc.range(3).map((_, i) => i), /zipWithIndex/],
+  [() => sc.range(3).top(1, (a, b) => a - b), /not one that compares two/],
+  [() => sc.range(3).reduce(add, 100), /no initial value/],
+  [
+    () =>
+      sc
+        .range(3)
+        .flatMap((x) => [Promise.resolve(x)])
+        .count(),
+    /mapAsync/,
+  ],
+  [
+    () =>
+      sc
+        .range(3)
+        .mapPartitions((rows) => [...rows].map(async (x) => x))
+        .count(),
+    /mapAsync/,
+  ],
+  [
+    () =>
+      sc
+        .range(20)
+        .keyBy(Number)
+        .groupByKey(4)
+        .filter((pair) => pair.fill(1))
+        .groupByKey(4)
+        .count(),
+    /outside its partition/,
+  ],
   [() => sc.parallelize([], 0), /number of partitions from 1/],
   [() => sc.range(3).take(-1), /not negative/],
   [() => sc.range(3).sortByKey(4), /true or false/],

@@ -152,8 +152,8 @@ test('any damage to a map output is noticed', () => {
       output.file,
       good.map((byte, i) => (i === at ? byte ^ 16 : byte)),
     );
-    expect(() => read([output], how, workspace), `byte ${at}`).toThrow(DamagedFile);
+    expect(() => read([structuredClone(output)], how, workspace), `byte ${at}`).toThrow(DamagedFile);
   }
   truncateSync(output.file, 40);
-  expect(() => read([output], how, workspace)).toThrow('cut short');
+  expect(() => read([structuredClone(output)], how, workspace)).toThrow('cut short');
 });

@@ -15,7 +15,19 @@ import { distance } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import * as library from './library.js';
-import { bump, calls, explode, journal, quadruple, RATE, reexported, Shape, Square } from './library.js';
+import {
+  renamed as alias,
+  bump,
+  calls,
+  explode,
+  initialise,
+  journal,
+  quadruple,
+  RATE,
+  reexported,
+  Shape,
+  Square,
+} from './library.js';
 
 const same = assert.deepEqual;
 const apply = (sc, f, rows = [1, 2]) => sc.parallelize(rows, 1).map(f).collect();
@@ -269,6 +281,39 @@ export const cases = {
     same(await apply(sc, () => [hits(), hit(), hits()][2]), [1, 2]);
   },
 
+  async 'an export that a helper assigns to is live under any name'(sc) {
+    same(await apply(sc, (x) => [initialise(), alias?.get(x)][1], [1]), [5]);
+    same(await apply(sc, (x) => [library.initialise(), library.renamed?.get(x)][1], [1]), [5]);
+  },
+
+  async 'typed arrays that overlap still do'(sc) {
+    const words = new Uint32Array(2);
+    const bytes = Buffer.from(words.buffer, 4);
+    const lowByte = (x) => {
+      words.fill(x * 0x01010101);
+      return bytes[0];
+    };
+    same(await apply(sc, (x) => lowByte(x)), [1, 2]);
+  },
+
+  'comparing a row with a captured object by identity is refused'(sc) {
+    const Colour = { RED: { id: 1 }, NONE: null };
+    refuses(sc, (row) => row.colour === Colour.RED, /captured object `Colour.RED` by identity/);
+    sc.range(1).filter((row) => row.colour?.id === Colour.RED.id || row.colour === Colour.NONE);
+  },
+
+  async 'a change to a large captured table is noticed'(sc) {
+    const users = new Map(Array.from({ length: 5000 }, (_, i) => [i, { name: `user ${i}`, hits: 0 }]));
+    await assert.rejects(
+      sc
+        .range(4)
+        .map((x) => users.get(x))
+        .map((user) => user.hits++)
+        .count(),
+      /changed `users`/,
+    );
+  },
+
   async 'an instance that changes in use is fresh for each task'(sc) {
     class Dice {
       state = 0;
@@ -353,7 +398,7 @@ export const cases = {
     same([cause instanceof RangeError, cause.message, cause.limit], [true, 'too far: 1', 5]);
     const [, file, line] = /\((.*library\.\w+):(\d+):\d+\)/.exec(cause.stack);
     assert.match(readFileSync(file, 'utf8').split('\n')[line - 1], /This line throws/);
-    assert.doesNotMatch(cause.stack, /dist.executor|firesteel:loop/);
+    assert.doesNotMatch(cause.stack, /dist.executor|firesteel:loop|ǂ/);
 
     class Rejected extends Error {
       name = 'Rejected';

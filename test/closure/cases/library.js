@@ -42,3 +42,11 @@ export class Square extends Shape {
 export function explode(x) {
   throw Object.assign(new RangeError(`too far: ${x}`), { limit: 5 }); // This line throws.
 }
+
+let lazy;
+
+export { lazy as renamed };
+
+export function initialise() {
+  lazy ??= new Map([[1, 5]]);
+}

@@ -1,11 +1,11 @@
-// Finds direct writes to captured state in a function that was passed to an operator. They would change only
-// the worker's copy, and vanish.
+// Finds what a function that was passed to an operator does with captured state that cannot work on a copy.
 import { types } from 'node:util';
 import { isObject } from '../codec/objects.js';
+import { FiresteelError } from '../common/errors.js';
 import { showAccess } from '../common/text.js';
-import type { Closure } from './closure.js';
+import { type Closure, Made } from './closure.js';
 import type { Use } from './uses.js';
-import { showVariable } from './write-messages.js';
+import { showVariable, WRITE_REMEDY } from './write-messages.js';
 
 const MUTATORS: [(value: unknown) => boolean, RegExp][] = [
   [Array.isArray, /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin)$/],
@@ -35,13 +35,23 @@ function isWrite(value: unknown, use: Use): boolean {
   return MUTATORS.some(([test, methods]) => methods.test(use.method ?? '') && test(receiver));
 }
 
-/** The first captured variable that the function writes to, as the user would spell it. */
-export function findWrite(closure: Closure): string | undefined {
+/** Throws for a write, which would vanish, and for a test of a row's identity, which would always fail. */
+export function checkUses(closure: Closure, describe: () => string): void {
   for (const { name, value, uses } of closure.variables) {
-    const use = uses.find((candidate) => isWrite(value, candidate));
-    if (use === undefined) continue;
-    const path = use.action === 'write' ? use.path : receiverPath(use);
-    return showVariable(name, path.map(showAccess).join(''));
+    const spell = (path: string[]): string => `\`${showVariable(name, path.map(showAccess).join(''))}\``;
+    for (const use of uses) {
+      if (isWrite(value, use)) {
+        const written = spell(use.action === 'write' ? use.path : receiverPath(use));
+        const message = `The function passed to ${describe()} writes to the captured variable ${written}.`;
+        throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
+      }
+      const compared = use.isComparedWithRow && use.computed === 0 ? follow(value, use.path) : null;
+      if (typeof compared !== 'object' || compared === null || compared instanceof Made) continue;
+      throw new FiresteelError(
+        'CANNOT_SHIP',
+        `The function passed to ${describe()} compares a row with the captured object ${spell(use.path)} by identity. ` +
+          'Rows are copies, so they would not match. Compare a property such as a name or an id instead.',
+      );
+    }
   }
-  return undefined;
 }
