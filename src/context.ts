@@ -1,15 +1,33 @@
+import type { Table } from 'apache-arrow';
 import type { ContextOptions } from './api/context-options.js';
 import type { ContextEvents } from './api/events.js';
 import type { Paths, TextFileOptions } from './api/files.js';
-import type { Row } from './api/rows.js';
-import type { Call } from './closure/capture.js';
-import { DRIVER_ONLY } from './closure/parcel-writer.js';
+import type { Row, Rows, SourceOptions } from './api/rows.js';
+import type { Accumulator, Broadcast, Resource } from './api/shared.js';
+import { type Call, captureSetUp } from './closure/capture.js';
+import { DRIVER_ONLY } from './closure/parcel.js';
+import { DriverAccumulator } from './driver/accumulator.js';
 import { Driver } from './driver/driver.js';
+import { DriverBroadcast, DriverResource } from './driver/handles.js';
 import { resolveSettings } from './driver/options.js';
-import { called, checkChoice, checkFunction, checkPartitions } from './rdd/arguments.js';
+import { appliedOnce, readWith } from './kernels/operators.js';
+import {
+  badArgument,
+  called,
+  checkChoice,
+  checkFunction,
+  checkOptions,
+  checkPartitions,
+  checkPath,
+  checkSynchronous,
+} from './rdd/arguments.js';
+import { rowsOf } from './rdd/arrow.js';
+import { lineageOf } from './rdd/base.js';
+import { collectRows } from './rdd/jobs.js';
 import { Lineage, type Recipe } from './rdd/lineage.js';
 import { RDD } from './rdd/rdd.js';
-import { collectionRecipe, rangeRecipe, textRecipe } from './rdd/sources.js';
+import { operator, unionRecipe } from './rdd/recipes.js';
+import { collectionRecipe, descriptionsRecipe, rangeRecipe, textRecipe } from './rdd/sources.js';
 import { EVENT_NAMES } from './scheduler/events.js';
 
 /**
@@ -25,6 +43,7 @@ export class Context {
   readonly defaultParallelism: number;
   private readonly driver: Driver;
 
+  /** Starts an executor. Options that are not given come from flags and the environment. */
   constructor(options: ContextOptions = {}) {
     const settings = resolveSettings(options, process.env);
     this.master = settings.master;
@@ -48,6 +67,45 @@ export class Context {
     return this.rdd(call, collectionRecipe(call, rows, checkPartitions(call, numPartitions)));
   }
 
+  /** Another name for `parallelize`. */
+  makeRDD<T extends Row>(rows: Iterable<T>, numPartitions?: number): RDD<T> {
+    return this.parallelize(rows, numPartitions);
+  }
+
+  /** An RDD with no partitions and no rows. */
+  emptyRDD<T = never>(): RDD<T> {
+    const call = called('emptyRDD');
+    return this.rdd(call, unionRecipe(call));
+  }
+
+  /** The rows of all the RDDs, one after another. */
+  union<T>(rdds: Iterable<RDD<T>>): RDD<T> {
+    const call = called('union');
+    if (typeof rdds?.[Symbol.iterator] !== 'function') throw badArgument(call, 'an array of RDDs', rdds);
+    const parents = Array.from(rdds, (rdd) => lineageOf(call, rdd, this.driver));
+    return new RDD(new Lineage(this.driver, call, parents, unionRecipe(call)));
+  }
+
+  /** An RDD of your own data, such as ranges of a table or pages of an API: `read` gives the rows of each of `partitions`. */
+  source<Partition extends Row, T extends Row>(options: SourceOptions<Partition, T>): RDD<T>;
+  /** The same, where the partitions are just the numbers from 0. */
+  source<T extends Row>(options: { partitions: number; read: (partition: number) => Rows<T> }): RDD<T>;
+  source(options: { partitions: SourceOptions<unknown, unknown>['partitions'] | number; read: unknown }): RDD<unknown> {
+    const call = called('source');
+    const { partitions, read } = checkOptions(call, options, ['partitions', 'read']);
+    const descriptions = this.rdd(call, descriptionsRecipe(call, partitions));
+    return new RDD(operator([descriptions.lineage], call, readWith, [checkFunction(call, read) as () => unknown]));
+  }
+
+  /** The rows of an Arrow table, as plain objects. A null is `null`, a timestamp a Date, and a 64-bit integer a bigint. */
+  fromArrow<T extends object = Record<string, unknown>>(
+    table: Table,
+    numPartitions: number = this.defaultParallelism,
+  ): RDD<T> {
+    const call = called('fromArrow');
+    return this.rdd(call, collectionRecipe(call, rowsOf(call, table), checkPartitions(call, numPartitions)));
+  }
+
   /** The numbers from `start` up to, but not including, `end`. With one argument, from 0 up to that. */
   range(start: number, end?: number, step = 1, numPartitions: number = this.defaultParallelism): RDD<number> {
     const call = called('range');
@@ -65,6 +123,77 @@ export class Context {
     return this.rdd(call, textRecipe(call, paths, all, this.defaultParallelism));
   }
 
+  /** Copies a value now, and sends it once to each executor. Tasks read its `.value`, and may not change it. */
+  broadcast<T>(value: T): Broadcast<T> {
+    return new DriverBroadcast(called('broadcast'), value, this.driver);
+  }
+
+  /** A sum that tasks `.add` to, and whose `.value` the driver reads. */
+  accumulator(zero: number): Accumulator<number>;
+  /** A sum that tasks `.add` to, and whose `.value` the driver reads. */
+  accumulator(zero: bigint): Accumulator<bigint>;
+  /** A total that tasks `.add` to. `merge` joins two, must be associative, and may change and return its first argument. */
+  accumulator<T>(zero: T | [never, never], merge: (total: T, amount: T) => T | [never, never]): Accumulator<T>;
+  accumulator(zero: unknown, merge?: (total: unknown, amount: unknown) => unknown): Accumulator<unknown> {
+    const call = called('accumulator');
+    return new DriverAccumulator(call, zero, merge === undefined ? undefined : checkSynchronous(call, merge));
+  }
+
+  /**
+   * Something that cannot be shipped, such as a pool, a parser or a model. Each task thread calls `create` once, before
+   * the first task that uses it, and `dispose` when the Context ends or the program can no longer reach the resource.
+   */
+  resource<T>(create: () => T | Promise<T>, dispose?: (value: T) => unknown): Resource<T> {
+    const call = called('resource');
+    if (dispose !== undefined) checkFunction(call, dispose);
+    return new DriverResource(call, checkFunction(call, create), dispose, this.driver.onStop);
+  }
+
+  /** Runs `setUp` once on each task thread before its next task, as for `dayjs.extend(…)`. It may be async. */
+  onWorkerStart(setUp: () => unknown): void {
+    const call = called('onWorkerStart');
+    this.driver.app.setUps.push(captureSetUp(call, checkFunction(call, setUp)));
+  }
+
+  /** Copies a file or a folder, as it is now, to where tasks can find it with `SparkFiles.get(name)`. */
+  addFile(path: string | URL): void {
+    this.driver.folders.addFile(checkPath(called('addFile'), path));
+  }
+
+  /** Says where `rdd.checkpoint()` writes. The Context makes a folder of its own there, and removes it when it ends. */
+  setCheckpointDir(path: string | URL): void {
+    this.driver.folders.setCheckpointDir(checkPath(called('setCheckpointDir'), path));
+  }
+
+  /** Runs `f` on the rows of each partition, or of each of `partitions`, and gives its results in that order. */
+  async runJob<T, U extends Row>(
+    rdd: RDD<T>,
+    f: (rows: Iterable<T>) => U | Promise<U>,
+    partitions?: readonly number[],
+  ): Promise<U[]> {
+    const call = called('runJob');
+    const results = operator([lineageOf(call, rdd, this.driver)], call, appliedOnce, [
+      checkFunction(call, f) as () => unknown,
+      true,
+    ]);
+    const { numPartitions } = await results.shape();
+    const isPartition = (index: number): boolean => Number.isInteger(index) && index >= 0 && index < numPartitions;
+    if (
+      partitions !== undefined &&
+      !(Array.isArray(partitions) && partitions.every(isPartition) && new Set(partitions).size === partitions.length)
+    ) {
+      throw badArgument(call, `an array of different partitions below ${numPartitions}`, partitions);
+    }
+    return collectRows(results, call, partitions && [...partitions]);
+  }
+
+  /** Runs `action`. When `signal` fires, the jobs that it has started are cancelled, and reject with the signal's reason. */
+  async withSignal<T>(signal: AbortSignal, action: () => T | Promise<T>): Promise<T> {
+    const call = called('withSignal');
+    if (typeof signal?.throwIfAborted !== 'function') throw badArgument(call, 'an AbortSignal', signal);
+    return this.driver.cancellation.within(signal, checkFunction(call, action));
+  }
+
   /** Listens to the scheduler. Returns a function that stops listening. */
   on<Name extends keyof ContextEvents>(name: Name, listener: (event: ContextEvents[Name]) => void): () => void {
     const call = called('on');
@@ -72,7 +201,7 @@ export class Context {
     return () => void this.driver.events.off(name, listener);
   }
 
-  /** Fails any running jobs, ends the executor and removes its files. That also happens when the program ends. */
+  /** Fails any running jobs, disposes of resources, ends the executor and removes its files. That also happens when the program ends. */
   stop(): Promise<void> {
     return this.driver.stop();
   }

@@ -4,15 +4,25 @@
 // which parcel holds an object that a class also uses. A pass that learns something against a decision it has
 // already made is thrown away, and the next starts with that knowledge. Most captures take one pass.
 import { createHash } from 'node:crypto';
+import { types as is } from 'node:util';
+import { decodeRows, encodeRows } from '../codec/batch.js';
 import { ClassTable, type KnownClass } from '../codec/classes.js';
 import { type AnyFunction, classOfPrototype, type Properties } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
 import { Cells } from './cells.js';
 import { checkUses } from './misuse.js';
 import { hiddenStateOf, isClassLike, type Origin, originOf, RESOURCE_REMEDY } from './origins.js';
-import { type Shipment, withDependencies } from './parcel.js';
+import { HANDLE, type Handle, type Shipment, withDependencies } from './parcel.js';
 import { ParcelWriter, type Surroundings } from './parcel-writer.js';
-import { classByPrototype, indexBuiltins, indexVersion } from './references.js';
+import {
+  classByPrototype,
+  indexBuiltins,
+  indexPackages,
+  indexVersion,
+  type Reference,
+  referenceTo,
+  referenceToData,
+} from './references.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Site, showSite } from './sites.js';
 
@@ -69,7 +79,18 @@ class Capture implements Surroundings {
   private open: AnyFunction[] = [];
   private isStale = false;
 
-  constructor(private readonly call: Call) {}
+  constructor(
+    private readonly call: Call,
+    private readonly mode: 'task' | 'setUp' | 'broadcast' = 'task',
+  ) {}
+
+  get isSetUp(): boolean {
+    return this.mode === 'setUp';
+  }
+
+  referenceTo(value: object): Reference | undefined {
+    return this.isSetUp ? referenceToData(value) : referenceTo(value);
+  }
 
   run(values: unknown[]): Shipment {
     for (;;) {
@@ -132,7 +153,8 @@ class Capture implements Surroundings {
     const bytes = writer.out.take();
     const identities = types.map((type) => families.get(type)).join();
     const hash = createHash('sha256').update(`${identities};`).update(bytes).digest('base64');
-    const existing = known.get(hash)?.deref();
+    const isUnique = this.mode === 'broadcast' && writer.rootClass === undefined;
+    const existing = isUnique ? undefined : known.get(hash)?.deref();
     if (existing !== undefined) return existing;
 
     const classes: KnownClass[] = types.map((type) => ({ id: nextId++, type, refusal: this.refusalOf(type) }));
@@ -148,7 +170,9 @@ class Capture implements Surroundings {
       },
       uses: writer.uses,
       classes,
+      handles: writer.handles,
     };
+    if (isUnique) return shipment;
     known.set(hash, new WeakRef(shipment));
     forgotten.register(shipment, hash);
     return shipment;
@@ -240,6 +264,12 @@ class Capture implements Surroundings {
     return showCall(this.call);
   }
 
+  /** Whether a function that reaches `value` has the worker's own object, and not a copy of the driver's. */
+  private isWorkersOwn(value: object): boolean {
+    const handle = is.isProxy(value) ? undefined : ((value as Properties)[HANDLE] as Handle | undefined);
+    return handle?.kind === 'resource' || (this.isSetUp && referenceToData(value) !== undefined);
+  }
+
   check(fn: AnyFunction): void {
     let origin: Origin;
     try {
@@ -250,7 +280,12 @@ class Capture implements Surroundings {
       if (error instanceof Refusal) return;
       throw error;
     }
-    if (origin.kind === 'user') checkUses(origin.closure, this.describe.bind(this));
+    if (origin.kind === 'user')
+      checkUses(
+        origin.closure,
+        () => this.describe(),
+        (value) => this.isWorkersOwn(value),
+      );
   }
 }
 
@@ -259,6 +294,20 @@ export function capture(call: Call, values: unknown[]): Shipment {
   const session = new Capture(call);
   for (const value of values) if (typeof value === 'function') session.check(value as AnyFunction);
   return session.run(values);
+}
+
+/** The same for a function that sets packages up, which may change what they export. */
+export function captureSetUp(call: Call, fn: AnyFunction): Shipment {
+  indexBuiltins();
+  indexPackages();
+  const session = new Capture(call, 'setUp');
+  session.check(fn);
+  return session.run([fn]);
+}
+
+/** Copies a value into a parcel that nothing else shares, so that it can be destroyed. */
+export function captureBroadcast(call: Call, value: unknown): Shipment {
+  return new Capture(call, 'broadcast').run([value]);
 }
 
 /** Names the classes of the driver's own rows, capturing each the first time that it appears. */
@@ -285,5 +334,9 @@ export class CapturingClassTable extends ClassTable {
       }
     }
     return super.nameOf(instance, prototype);
+  }
+
+  copy<T>(value: T): T {
+    return typeof value === 'object' ? (decodeRows(encodeRows([value], this), this)[0] as T) : value;
   }
 }

@@ -4,7 +4,7 @@ import { isObject } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { showAccess } from '../common/text.js';
 import { type Closure, Made } from './closure.js';
-import type { Use } from './uses.js';
+import { isAssignment, type Use } from './uses.js';
 import { showVariable, WRITE_REMEDY } from './write-messages.js';
 
 const MUTATORS: [(value: unknown) => boolean, RegExp][] = [
@@ -17,6 +17,16 @@ const MUTATORS: [(value: unknown) => boolean, RegExp][] = [
 
 function follow(value: unknown, path: string[]): unknown {
   return path.reduce((owner, key) => (isObject(owner) ? owner[key] : undefined), value);
+}
+
+/** Whether the path passes an object that meets `test`. Nothing beyond that one is read. */
+function leadsThrough(value: unknown, path: string[], test: (value: object) => boolean): boolean {
+  let owner = value;
+  for (let i = 0; isObject(owner); owner = owner[path[i++]]) {
+    if (test(owner)) return true;
+    if (i === path.length) break;
+  }
+  return false;
 }
 
 /** What the use selects from the value, up to the property that is written or the method that is called. */
@@ -36,10 +46,11 @@ function isWrite(value: unknown, use: Use): boolean {
 }
 
 /** Throws for a write, which would vanish, and for a test of a row's identity, which would always fail. */
-export function checkUses(closure: Closure, describe: () => string): void {
+export function checkUses(closure: Closure, describe: () => string, isWorkersOwn: (value: object) => boolean): void {
   for (const { name, value, uses } of closure.variables) {
     const spell = (path: string[]): string => `\`${showVariable(name, path.map(showAccess).join(''))}\``;
     for (const use of uses) {
+      if (!isAssignment(use) && leadsThrough(value, use.path, isWorkersOwn)) continue;
       if (isWrite(value, use)) {
         const written = spell(use.action === 'write' ? use.path : receiverPath(use));
         const message = `The function passed to ${describe()} writes to the captured variable ${written}.`;

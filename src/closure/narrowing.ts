@@ -4,7 +4,7 @@ import { types } from 'node:util';
 import { type AnyFunction, isObject, type Properties, setOwn } from '../codec/objects.js';
 import type { Cells } from './cells.js';
 import { Made } from './closure.js';
-import { isBuiltinModule, referenceTo } from './references.js';
+import { isBuiltinModule, type Reference, referenceTo } from './references.js';
 import type { Use } from './uses.js';
 
 export interface NarrowingRules {
@@ -13,6 +13,9 @@ export interface NarrowingRules {
   /** Whether a call of the function might depend on `this`. */
   mayUseThis(fn: AnyFunction): boolean;
   readonly cells: Cells;
+  /** Whether all that packages export goes by name, so that the function can change the worker's own. */
+  readonly isSetUp: boolean;
+  referenceTo(value: object): Reference | undefined;
   noteNarrowed(object: object): void;
 }
 
@@ -29,6 +32,7 @@ function isBuiltin(value: unknown): boolean {
 /** `value`, or a stand-in with just enough of it for `uses`, whose paths are read from index `depth` on. */
 export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, depth = 0): unknown {
   if (typeof value !== 'object' || value === null || value instanceof Made || isBuiltin(value)) return value;
+  if (rules.isSetUp && rules.referenceTo(value) !== undefined) return value;
   const object = value as Properties;
   const namespace = isNamespace(object);
   if ((!namespace && types.isProxy(object)) || rules.mustStayWhole(object)) return value;

@@ -8,8 +8,8 @@ import { FiresteelError } from '../common/errors.js';
 import { type Closure, Made, type Variable } from './closure.js';
 import { isNamespace, type NarrowingRules, narrow } from './narrowing.js';
 import { type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
-import type { Code, Shipment } from './parcel.js';
-import { classByPrototype, referenceTo } from './references.js';
+import { type Code, DRIVER_ONLY, HANDLE, type Handle, type Shipment } from './parcel.js';
+import { classByPrototype } from './references.js';
 import { positionOf, textOf } from './scripts.js';
 import { showVariable } from './write-messages.js';
 
@@ -25,15 +25,13 @@ export interface Surroundings extends NarrowingRules {
   describe(): string;
 }
 
-/** The key under which firesteel's own objects say why they cannot go to a task. */
-export const DRIVER_ONLY: unique symbol = Symbol.for('firesteel.driverOnly');
-
 const STRICT = /^(?:#!.*|\s|\/\/.*$|\/\*[^*]*\*+(?:[^/*][^*]*\*+)*\/)*['"]use strict['"]/my;
 const symbolIds: Map<symbol, number> = new Map();
 
 export class ParcelWriter extends ValueWriter {
   readonly modules: Set<string> = new Set();
   readonly uses: Shipment[] = [];
+  readonly handles: Handle[] = [];
   /** The objects that are defined in this parcel, as opposed to pointed to. */
   readonly own: object[] = [];
   /** The typed arrays among them, and a view of each whole buffer. */
@@ -71,9 +69,9 @@ export class ParcelWriter extends ValueWriter {
       this.function(value as AnyFunction);
       return;
     }
-    const made = value instanceof Made ? value : recipeFor(value);
+    const made = value instanceof Made ? value : this.recipeFor(value);
     if (made !== undefined) this.make(value, made);
-    else if (types.isProxy(value) || types.isModuleNamespaceObject(value)) {
+    else if (types.isProxy(value) || (value as Properties)[Symbol.toStringTag] === 'Module') {
       if (!isNamespace(value)) throw new Refusal('a Proxy');
       this.value({ ...value });
     } else if (ArrayBuffer.isView(value) && this.around.aliased.has(value.buffer)) {
@@ -86,6 +84,19 @@ export class ParcelWriter extends ValueWriter {
       this.own.push(value);
       super.object(value);
     }
+  }
+
+  private recipeFor(value: object): Made | undefined {
+    const reference = this.around.referenceTo(value);
+    if (reference !== undefined) return new Made('export', reference.module, reference.path);
+    if (types.isProxy(value)) return undefined;
+    const owner = classByPrototype.get(value);
+    if (owner !== undefined) return new Made('member', owner, 'prototype');
+    const handle = (value as Properties)[HANDLE] as Handle | undefined;
+    if (handle !== undefined) return new Made('handle', this.handles[this.handles.push(handle) - 1].kind, handle.id);
+    const driverOnly = (value as Properties)[DRIVER_ONLY] as [string, string] | undefined;
+    if (driverOnly !== undefined) throw new Refusal(...driverOnly);
+    return recipeForBuiltin(value);
   }
 
   private function(fn: AnyFunction): void {
@@ -179,15 +190,4 @@ export class ParcelWriter extends ValueWriter {
     this.member(key, descriptor.get);
     this.member(key, descriptor.set);
   }
-}
-
-function recipeFor(value: object): Made | undefined {
-  const reference = referenceTo(value);
-  if (reference !== undefined) return new Made('export', reference.module, reference.path);
-  if (types.isProxy(value)) return undefined;
-  const owner = classByPrototype.get(value);
-  if (owner !== undefined) return new Made('member', owner, 'prototype');
-  const driverOnly = (value as Properties)[DRIVER_ONLY] as [string, string] | undefined;
-  if (driverOnly !== undefined) throw new Refusal(...driverOnly);
-  return recipeForBuiltin(value);
 }

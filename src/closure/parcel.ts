@@ -30,7 +30,23 @@ export interface Shipment {
   parcel: Parcel;
   uses: Shipment[];
   classes: KnownClass[];
+  handles: Handle[];
 }
+
+/** Something that functions capture by name, and that each thread has one of: a broadcast, a resource or an accumulator. */
+export interface Handle {
+  id: number;
+  kind: 'broadcast' | 'resource' | 'accumulator';
+  /** What a thread makes its own from. It is missing once a broadcast has been destroyed. */
+  shipment: Shipment | undefined;
+}
+
+/** The key under which such an object has its `Handle`. */
+export const HANDLE: unique symbol = Symbol.for('firesteel.handle');
+/** The key under which firesteel's other objects say what they are, and why they cannot go to a task. */
+export const DRIVER_ONLY: unique symbol = Symbol.for('firesteel.driverOnly');
+/** The name by which parcels refer to the engine's own task code. */
+export const KERNELS = 'firesteel:kernels';
 
 /** The source of a function, and where it was. */
 export interface Code {
@@ -58,6 +74,7 @@ export type Recipe =
   | 'export'
   | 'exportWithSource'
   | 'function'
+  | 'handle'
   | 'importer'
   | 'member'
   | 'require'
@@ -75,6 +92,9 @@ export const TAKE_STATICS = 'ǃ';
 /** Every shipment that `roots` lead to, each after those that it uses. */
 export function withDependencies(roots: Iterable<Shipment>): Shipment[] {
   const all = new Set(roots);
-  for (const shipment of all) for (const used of shipment.uses) all.add(used);
+  for (const { uses, handles } of all) {
+    for (const used of uses) all.add(used);
+    for (const { shipment } of handles) if (shipment !== undefined) all.add(shipment);
+  }
   return [...all].sort((a, b) => a.parcel.id - b.parcel.id);
 }

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { createRequire, isBuiltin, Module } from 'node:module';
 import { types } from 'node:util';
 import { type AnyFunction, isObject, isPlainObject, type Properties } from '../codec/objects.js';
+import { KERNELS } from './parcel.js';
 import { allScripts, packageRootOf, type Script } from './scripts.js';
 
 export interface Reference {
@@ -26,6 +27,7 @@ export function isProgramGlobal(name: string): boolean {
 }
 
 const references: WeakMap<object, Reference> = new WeakMap();
+const dataReferences: WeakMap<object, Reference> = new WeakMap();
 const indexed: Set<string> = new Set();
 /** Classes by their prototypes, because a prototype that was assigned by hand does not say whose it is. */
 export const classByPrototype: WeakMap<object, AnyFunction> = new WeakMap();
@@ -51,13 +53,14 @@ function membersOf(owner: Properties): [string, unknown][] {
   });
 }
 
-/** Records what `roots` lead to. Plain data is left out: a copy of it is as good, and shows the driver's changes. */
+/** Records what `roots` lead to. Plain data is kept apart: a copy of it is as good, and shows the driver's changes. */
 function index(module: string, roots: [string[], unknown][], depth: number): void {
   const visited: Set<unknown> = new Set();
   const queue = [...roots];
   for (const [path, value] of queue) {
     if (!isObject(value) || visited.has(value) || references.has(value)) continue;
     visited.add(value);
+    if (!dataReferences.has(value)) dataReferences.set(value, { module, path });
     const isProxy = types.isProxy(value);
     if (!isProxy && (isData(value) || value instanceof Module)) continue;
     const members = isProxy ? [] : membersOf(value);
@@ -78,7 +81,7 @@ function noteClass(type: AnyFunction): void {
 }
 
 export function isBuiltinModule(module: string): boolean {
-  return module === '' || module.startsWith('node:');
+  return module === '' || module === KERNELS || module.startsWith('node:');
 }
 
 function loadList(): string[] {
@@ -160,6 +163,16 @@ export function indexPackages(): void {
 
 export function referenceTo(value: object): Reference | undefined {
   return references.get(value);
+}
+
+/** The same, for plain data too. */
+export function referenceToData(value: object): Reference | undefined {
+  return references.get(value) ?? dataReferences.get(value);
+}
+
+/** Makes the engine's own task code travel by name. */
+export function registerKernels(kernels: object): void {
+  for (const [name, value] of Object.entries(kernels)) references.set(value, { module: KERNELS, path: [name] });
 }
 
 /** The classes of this name that packages export. */

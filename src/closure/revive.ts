@@ -9,7 +9,7 @@ import { ClassTable } from '../codec/classes.js';
 import { type AnyFunction, isObject, type Properties, sourceOf } from '../codec/objects.js';
 import { ValueReader } from '../codec/value-reader.js';
 import { FiresteelError } from '../common/errors.js';
-import { type Code, type Parcel, type Recipe, TAKE_STATICS } from './parcel.js';
+import { type Code, type Handle, type Parcel, type Recipe, TAKE_STATICS } from './parcel.js';
 
 type Instantiate = (cells: object) => (...early: unknown[]) => Generator<object, void, unknown[]>;
 
@@ -35,6 +35,10 @@ export const revived: WeakMap<object, Revived> = new WeakMap();
 /** Objects that the worker found or made for itself, and so are not copies of the driver's. */
 export const byName: WeakSet<object> = new WeakSet();
 let nextCodeId = 1;
+
+export function provideModule(name: string, exports: object): void {
+  modules.set(name, exports);
+}
 
 export async function loadModules(parcels: Parcel[]): Promise<void> {
   for (const name of parcels.flatMap((parcel) => parcel.modules)) {
@@ -86,7 +90,7 @@ function missingExport(module: string, name: string): FiresteelError {
   );
 }
 
-const RECIPES: Record<Exclude<Recipe, 'function' | 'shared'>, (...args: never[]) => unknown> = {
+const RECIPES: Record<Exclude<Recipe, 'function' | 'handle' | 'shared'>, (...args: never[]) => unknown> = {
   bind: (target: AnyFunction, self: unknown, ...args: never[]) => Function.prototype.bind.call(target, self, ...args),
   call: (fn: AnyFunction, ...args: never[]) => fn(...args),
   construct: (type: AnyFunction, ...args: unknown[]) => Reflect.construct(type, args),
@@ -119,8 +123,19 @@ const RECIPES: Record<Exclude<Recipe, 'function' | 'shared'>, (...args: never[])
   },
 };
 
+/** What lasts on a thread from stage to stage. */
+export interface Lasting {
+  /** The objects of the class parcels that broadcasts and resources use, whose instances outlive a stage. */
+  objectsOf: Map<number, unknown[]>;
+  handle(kind: Handle['kind'], id: number): object;
+  bytesOf(parcel: Parcel): Uint8Array;
+}
+
 class ParcelReader extends ValueReader {
-  constructor(private readonly objectsOf: Map<number, unknown[]>) {
+  constructor(
+    private readonly objectsOf: Map<number, unknown[]>,
+    private readonly lasting: Lasting,
+  ) {
     super({ find: (type) => type as object });
   }
 
@@ -135,7 +150,10 @@ class ParcelReader extends ValueReader {
     if (recipe === 'function') value = this.function(args[0] as string, args[1], args.slice(2));
     else if (recipe === 'shared') value = this.objectsOf.get(args[0] as number)?.[args[1] as number];
     else {
-      value = RECIPES[recipe](...(args as never[]));
+      value =
+        recipe === 'handle'
+          ? this.lasting.handle(...(args as [Handle['kind'], number]))
+          : RECIPES[recipe](...(args as never[]));
       if (isObject(value) && recipe !== 'view' && recipe !== 'withCells') byName.add(value);
     }
     this.remember(value);
@@ -180,42 +198,58 @@ export class Reviver {
   private readonly parcels: Map<number, Parcel> = new Map();
   private readonly objectsOf: Map<number, unknown[]> = new Map();
 
-  constructor(parcels: Parcel[]) {
+  constructor(
+    parcels: Parcel[],
+    lastingIds: number[],
+    private readonly lasting: Lasting,
+  ) {
     const families: Map<number, AnyFunction[]> = new Map();
     for (const parcel of parcels) {
       this.parcels.set(parcel.id, parcel);
       if (parcel.classes.length === 0) continue;
-      const reader = this.readerOf(parcel.id);
-      reader.read();
-      this.objectsOf.set(parcel.id, reader.objects);
+      const objects = lasting.objectsOf.get(parcel.id) ?? this.read(parcel.id).objects;
+      this.objectsOf.set(parcel.id, objects);
+      if (lastingIds.includes(parcel.id)) lasting.objectsOf.set(parcel.id, objects);
       for (const { id, family, index, refusal } of parcel.classes) {
-        const type = reader.objects[index] as AnyFunction;
+        const type = objects[index] as AnyFunction;
         this.classes.add({ id, type, refusal });
         families.set(family, [...(families.get(family) ?? []), type]);
       }
     }
-    for (const versions of families.values()) if (new Set(versions).size > 1) unite(versions);
+    for (const [family, versions] of families) if (new Set(versions).size > 1) unite(versions, family);
   }
 
   /** A fresh copy of the values that were captured in a parcel. */
   open(id: number): unknown[] {
-    return this.readerOf(id).read() as unknown[];
+    return this.read(id).root as unknown[];
   }
 
-  private readerOf(id: number): ParcelReader {
-    const reader = new ParcelReader(this.objectsOf);
-    reader.input.reset(bufferOf((this.parcels.get(id) as Parcel).bytes));
-    return reader;
+  private read(id: number): { root: unknown; objects: unknown[] } {
+    const reader = new ParcelReader(this.objectsOf, this.lasting);
+    reader.input.reset(bufferOf(this.lasting.bytesOf(this.parcels.get(id) as Parcel)));
+    return { root: reader.read(), objects: reader.objects };
   }
 }
 
-/** A class that changed between two captures is revived twice. `instanceof` must still see one class. */
-function unite(versions: AnyFunction[]): void {
-  function hasInstance(this: AnyFunction, value: object): boolean {
-    const candidates = versions.includes(this) ? versions : [this];
-    return candidates.some((type) => Object.prototype.isPrototypeOf.call(type.prototype, value));
+/** The family of each class that has more than one version, by its prototype. */
+const kin: WeakMap<object, number> = new WeakMap();
+
+function hasInstance(this: AnyFunction, value: unknown): boolean {
+  const family = kin.get(this.prototype);
+  for (
+    let prototype = isObject(value) ? Object.getPrototypeOf(value) : null;
+    prototype;
+    prototype = Object.getPrototypeOf(prototype)
+  ) {
+    if (prototype === this.prototype || (family !== undefined && kin.get(prototype) === family)) return true;
   }
+  return false;
+}
+
+/** A class that changed between two captures is revived twice. `instanceof` must still see one class. */
+function unite(versions: AnyFunction[], family: number): void {
   for (const type of versions) {
+    kin.set(type.prototype, family);
     if (!Object.hasOwn(type, Symbol.hasInstance))
       Object.defineProperty(type, Symbol.hasInstance, { value: hasInstance });
   }

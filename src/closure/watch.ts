@@ -92,14 +92,18 @@ function importsIn([name, value]: [string, unknown]): [string, unknown][] {
   return Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, descriptor]) => [key, descriptor.value]);
 }
 
-/** Watches what some freshly revived functions capture. */
+/** What some revived functions capture, by name. */
+export function capturedBy(functions: unknown[]): [string, unknown][] {
+  return functions.flatMap((fn) => (isObject(fn) && revived.get(fn)?.variables) || []).flatMap(importsIn);
+}
+
+/** Watches some values that no task has used yet. */
 export class Watch {
   private readonly watched: Watched[] = [];
   private nextFullCheckAt = 0;
 
-  constructor(functions: unknown[]) {
-    const variables = functions.flatMap((fn) => (isObject(fn) && revived.get(fn)?.variables) || []);
-    for (const [name, value] of variables.flatMap(importsIn)) {
+  constructor(values: [name: string, value: unknown][]) {
+    for (const [name, value] of values) {
       const data = typeof value === 'object' && value !== null ? ofData.of(value) : undefined;
       if (data === undefined) continue;
       this.watched.push({ name, value, data, everything: ofData.hasSkipped ? ofEverything.of(value) : undefined });

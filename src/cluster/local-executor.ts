@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { removeFolder } from '../common/owner.js';
 import { budgetOf, outOfMemory } from '../plan/memory.js';
-import type { ExecutorConfig, FromExecutor, ToExecutor } from '../plan/messages.js';
+import { DISPOSE_MS, type ExecutorConfig, type FromExecutor, type ToExecutor } from '../plan/messages.js';
 import { Channel } from '../plan/wire.js';
 
 const MAIN = fileURLToPath(new URL('../executor/main.js', import.meta.url));
@@ -69,8 +69,16 @@ export class LocalExecutor {
     for (const handle of [this.child, ...this.sockets]) isNeeded ? handle.ref() : handle.unref();
   }
 
+  /** Hangs up, at which it disposes of its resources and ends. One that is frozen is killed. */
+  stop(): void {
+    this.keepAlive(true);
+    this.sockets[0].destroy();
+    const timer = setTimeout(() => this.kill(), DISPOSE_MS + 1000);
+    void this.ended.then(() => clearTimeout(timer));
+  }
+
   /** Ends it, and whatever its tasks started. */
-  kill(): void {
+  private kill(): void {
     try {
       if (this.child.pid !== undefined) process.kill(-this.child.pid, 'SIGKILL');
     } catch {

@@ -1,6 +1,15 @@
+import { FiresteelError } from '../common/errors.js';
 import type { ClassTable } from './classes.js';
+import { isDense } from './objects.js';
 import { ValueReader } from './value-reader.js';
 import { ValueWriter } from './value-writer.js';
+
+/** Such as `[sum, count]`, the commonest thing to combine. */
+function isShortNumberList(value: object): value is number[] {
+  if (!Array.isArray(value) || value.length > 32 || Object.getPrototypeOf(value) !== Array.prototype) return false;
+  for (let i = 0; i < value.length; i++) if (typeof value[i] !== 'number') return false;
+  return isDense(value);
+}
 
 /** Deep copies that are exactly what a trip through a shuffle would give, so that spilling never shows. */
 export class Copier {
@@ -15,7 +24,21 @@ export class Copier {
   }
 
   copy<T>(value: T): T {
-    return typeof value === 'object' && value !== null ? this.detach(value) : value;
+    if (typeof value !== 'object' || value === null) return value;
+    if (!isShortNumberList(value)) return this.detach(value);
+    this.lastBytes = 8 * value.length;
+    return value.slice() as T;
+  }
+
+  /** For a row that is only passing through, and may be something with no encoding, such as a Response. */
+  copyIfPossible<T>(value: T): T {
+    if (typeof value !== 'object') return value;
+    try {
+      return this.copy(value);
+    } catch (error) {
+      if (error instanceof FiresteelError) return value;
+      throw error;
+    }
   }
 
   /** Copies strings too, because one that was sliced from a chunk of input keeps the whole chunk alive. */

@@ -51,3 +51,8 @@ export function isPlainArray(array: unknown[]): boolean {
   const prototype = Object.getPrototypeOf(array);
   return prototype === Array.prototype || isBuiltinPrototype(prototype, 'Array');
 }
+
+/** Whether `names`, the enumerable properties of the object, are all that it has. */
+export function isRecord(value: object, names: string[]): boolean {
+  return Object.getOwnPropertyNames(value).length === names.length && Object.getOwnPropertySymbols(value).length === 0;
+}

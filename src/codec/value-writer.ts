@@ -2,7 +2,7 @@
 import { FiresteelError } from '../common/errors.js';
 import { ByteWriter } from './bytes.js';
 import type { ClassNamer } from './classes.js';
-import { isBuiltinPrototype, isDense, type Properties } from './objects.js';
+import { isBuiltinPrototype, isDense, isRecord, type Properties } from './objects.js';
 import { describeType, explainRowRefusal, Refusal, within } from './refusal.js';
 import { MAX_SHAPE_SIZE, writeShape } from './shapes.js';
 import { kindOf, SHELLS } from './shells.js';
@@ -137,11 +137,7 @@ export class ValueWriter {
   }
 
   protected isRecord(value: object, names: string[]): boolean {
-    return (
-      names.length <= MAX_SHAPE_SIZE &&
-      Object.getOwnPropertyNames(value).length === names.length &&
-      Object.getOwnPropertySymbols(value).length === 0
-    );
+    return names.length <= MAX_SHAPE_SIZE && isRecord(value, names);
   }
 
   private array(items: unknown[]): void {

@@ -1,5 +1,6 @@
 // Whole reads and writes over system calls that may do only a part.
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
+import { codeOf, DamagedFile } from './errors.js';
 
 export function writeFully(fd: number, bytes: Uint8Array): void {
   for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done);
@@ -23,4 +24,14 @@ export function withFile<T>(path: string, flags: string, use: (fd: number) => T)
   } finally {
     closeSync(fd);
   }
+}
+
+/** Reads from a file that the engine wrote. It holds no descriptor afterwards, so any number can be read in turn. */
+export function readStored(file: string, into: Uint8Array, position: number, length: number): void {
+  try {
+    if (withFile(file, 'r', (fd) => readFully(fd, into, 0, length, position)) === length) return;
+  } catch (error) {
+    throw codeOf(error) === 'ENOENT' ? new DamagedFile(file, 'is missing') : error;
+  }
+  throw new DamagedFile(file, 'has been cut short');
 }

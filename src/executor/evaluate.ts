@@ -1,34 +1,40 @@
-// Interprets the plan of a stage for one partition: opens its source, adds its steps, and runs them into its sink.
-import { BatchWriter } from '../codec/batch.js';
-import { KB, MB } from '../common/text.js';
+// Interprets the nodes of a stage: opens the source of a partition, and adds the steps that follow it.
+import { MB } from '../common/text.js';
 import type { FileRange } from '../io/splits.js';
 import { readLines } from '../io/text-reader.js';
-import { asIterable } from '../kernels/checks.js';
-import * as sinks from '../kernels/sinks.js';
-import type { RowSink, TaskEnv } from '../kernels/task-env.js';
-import { resultTooLarge } from '../plan/memory.js';
-import type { ResultBlock, StageNode, StagePlan } from '../plan/messages.js';
+import { ArraySource, BatchSource, ChainedSource, RangeSource, type Source } from '../kernels/sources.js';
+import type { OperatorKernel, StepKernel } from '../kernels/task-env.js';
+import type { StageNode, StagePlan } from '../plan/messages.js';
 import type { KeyedWrite, Op, Route } from '../plan/ops.js';
+import { boundaryOf, inputsOf } from '../plan/partitions.js';
 import { Combiner } from '../shuffle/combiner.js';
 import type { Output } from '../shuffle/format.js';
-import { merge } from '../shuffle/merger.js';
+import { type Merger, merge } from '../shuffle/merger.js';
 import { CustomRouter, HashRouter, RangeRouter, type Router, SettledRouter } from '../shuffle/routers.js';
 import { segmentsOf } from '../shuffle/segment-reader.js';
-import { GroupReader, RecordDecoder } from '../shuffle/shuffle-reader.js';
+import { CogroupReader, GroupReader, RecordDecoder } from '../shuffle/shuffle-reader.js';
 import { ShuffleWriter } from '../shuffle/shuffle-writer.js';
-import { BlockWriter } from '../storage/block.js';
+import { type Block, readBlock } from '../storage/block.js';
+import { Replay } from '../storage/replay.js';
 import { Feed } from './feed.js';
-import { CombinedSource, GroupSource, PairSource } from './keyed-sources.js';
-import { ArraySource, AsyncIteratorSource, BatchSource, IteratorSource, RangeSource, type Source } from './sources.js';
+import { CombinedSource, FilteredSource, GroupSource, JoinSource, PairSource, StreamSource } from './keyed-sources.js';
+import type { Scope } from './scope.js';
 import type { StageCode } from './stage-code.js';
 import type { Task } from './task.js';
 
-/** Map outputs stay with the driver while those of the whole shuffle come to no more than this. */
-const INLINE_SHUFFLE_BYTES = 512 * KB;
 /** The longest string that V8 makes is a little over 500 million characters. */
 const MAX_LINE_LENGTH = 500e6;
 
-const SINKS = { ...sinks } as unknown as Record<string, (task: TaskEnv, ...args: unknown[]) => RowSink>;
+type Keyed = Op & { kind: 'keyed' };
+type UserFunction = (...args: unknown[]) => unknown;
+
+/** Where and why some pairs are being sorted. `only` is set when they should all be in that partition already. */
+interface Writing {
+  label: string;
+  scope: Scope | undefined;
+  inlineBytes: number;
+  only?: number;
+}
 
 export class Evaluator {
   constructor(
@@ -37,125 +43,138 @@ export class Evaluator {
     private readonly task: Task,
   ) {}
 
-  async run(): Promise<Output | ResultBlock> {
-    const { sink, nodes, label } = this.plan;
-    const { partition } = this.task.spec;
-    const feed = await this.open(nodes.length - 1, partition);
-    if (sink.kind === 'shuffle') {
-      return this.writeKeyed(feed, sink.write, label, INLINE_SHUFFLE_BYTES / nodes[nodes.length - 1].numPartitions);
-    }
-
-    const block = new BlockWriter(256 * KB, () => this.task.newFile());
-    this.task.onEnd(() => block.close());
-    const result: BatchWriter = new BatchWriter(this.task.classes, (batch) => {
-      if (result.heapBytes > this.plan.maxResultBytes) throw resultTooLarge(label, this.plan.maxResultBytes);
-      block.add(batch);
-    });
-    if (sink.kind === 'collect') {
-      result.limit = sink.limit ?? Infinity;
-      await feed.drain({ kind: 'add', functions: [], label }, result, 'collect');
-    } else if (sink.kind === 'reduce') {
-      const state = { hasValue: false, value: undefined };
-      await feed.drain({ kind: 'reduce', functions: this.code.valuesFor(sink, label), label }, state, '');
-      if (state.hasValue) result.add(state.value);
-    } else {
-      const name = sink.code.kernel as string;
-      const rows = SINKS[name](this.task.envFor(label, partition), ...this.code.valuesFor(sink.code, label));
-      await feed.drain({ kind: 'add', functions: [], label }, rows, name);
-      result.add(rows.finish());
-    }
-    result.flush();
-    return { ...block.finish(), heapBytes: result.heapBytes };
-  }
-
-  private async open(index: number, partition: number): Promise<Feed> {
+  /** Chains of nodes with one input are followed in a loop, because they can be any length. */
+  async open(index: number, partition: number): Promise<Feed> {
     const { nodes } = this.plan;
-    const chain: StageNode[] = [];
-    let first = index;
-    for (; 'code' in nodes[first].op; first = nodes[first].parents[0]) chain.push(nodes[first]);
-    let feed = new Feed(await this.openSource(first, partition), this.task);
-    for (const { op, label } of chain.reverse()) {
-      if (!('code' in op)) continue;
-      const [fn] = this.code.valuesFor(op.code, label) as [(rows: unknown) => unknown];
-      if (op.kind === 'partition')
-        feed = new Feed(this.sourceOf(await fn(await feed.asIterable(label)), label), this.task);
-      else feed.add({ kind: op.kind, fn, label });
+    const chain: [StageNode, number][] = [];
+    let at: [number, number] = [index, partition];
+    for (let { op, parents } = nodes[index]; ; { op, parents } = nodes[at[0]]) {
+      if (op.kind !== 'step' && op.kind !== 'union' && (op.kind !== 'operator' || parents.length > 1)) break;
+      chain.push([nodes[at[0]], at[1]]);
+      [at] = inputsOf(nodes, ...at);
+    }
+    let feed = await this.openSource(...at);
+    for (const [node, own] of chain.reverse()) {
+      if (node.op.kind === 'step') this.addStep(feed, node, node.op, own);
+      else if (node.op.kind === 'operator') feed = await this.operate([feed], node, node.op, own);
     }
     return feed;
   }
 
-  /** What a partition function returned. An iterator that is left unfinished is told so, and its `finally` runs. */
-  private sourceOf(rows: unknown, label: string): Source {
-    const isAsync = typeof rows === 'object' && rows !== null && Symbol.asyncIterator in rows;
-    const iterator = isAsync
-      ? (rows as AsyncIterable<unknown>)[Symbol.asyncIterator]()
-      : asIterable(rows, label)[Symbol.iterator]();
-    const source = isAsync
-      ? new AsyncIteratorSource(iterator as AsyncIterator<unknown>)
-      : new IteratorSource(iterator as Iterator<unknown>, label);
-    this.task.onEnd(() => source.isDone || iterator.return?.());
-    return source;
+  private addStep(feed: Feed, node: StageNode, op: Op & { kind: 'step' }, partition: number): void {
+    const { id, label } = node;
+    const scope = this.task.newScope(id, `${partition}`);
+    const { values, codeKey } = this.code.bind(op, label, scope);
+    const [first, ...args] = values as [UserFunction, ...unknown[]];
+    let fn: unknown = first;
+    if (op.isKernel) fn = (first as StepKernel<unknown[]>)(this.task.envFor(node, partition, scope), ...args);
+    else if (scope && op.step.startsWith('flatMap')) fn = (...row: unknown[]) => scope.bindRows(first(...row));
+    feed.add({ kind: op.step, fn, label, codeKey }).completes(scope);
   }
 
-  private async openSource(index: number, partition: number): Promise<Source> {
+  private async operate(
+    inputs: Feed[],
+    node: StageNode,
+    op: Op & { kind: 'operator' },
+    partition: number,
+  ): Promise<Feed> {
+    const scope = this.task.newScope(node.id, `${partition}`);
+    const [kernel, ...args] = this.code.bind(op, node.label, scope).values as [OperatorKernel<unknown[]>, ...unknown[]];
+    const source = await kernel(this.task.envFor(node, partition, scope), inputs, ...args);
+    return new Feed(source, false, this.task).completes(scope);
+  }
+
+  private async openSource(index: number, partition: number): Promise<Feed> {
     const { task } = this;
     const node = this.plan.nodes[index];
     const { op } = node;
-    if (op.kind === 'range') {
-      const boundary = (i: number): number => Number((BigInt(i) * BigInt(op.size)) / BigInt(node.numPartitions));
-      return new RangeSource(op.start, op.step, boundary(partition), boundary(partition + 1));
+    const inputs = inputsOf(this.plan.nodes, index, partition);
+    switch (op.kind) {
+      case 'range': {
+        const [start, end] = [0, 1].map((i) => boundaryOf(partition + i, op.size, node.numPartitions));
+        return new Feed(new RangeSource(op.start, op.step, start, end), true, task);
+      }
+      case 'text': {
+        const lines = readLines(task.splitOf(index, partition) as FileRange[], op.format, {
+          maxLineLength: Math.min(MAX_LINE_LENGTH, task.heapBytes / 2),
+          onBytes: (count) => task.noteInput(count),
+        });
+        task.onEnd(() => lines.return(undefined));
+        return new Feed(new ArraySource(lines), true, task);
+      }
+      case 'coalesce': {
+        if (inputs.length === 1) return this.open(...inputs[0]);
+        const openers = inputs.map((input) => async () => (await this.open(...input)).source());
+        return new Feed(new ChainedSource(openers), false, task);
+      }
+      case 'operator': {
+        const feeds: Feed[] = [];
+        for (const input of inputs) feeds.push(await this.open(...input));
+        return this.operate(feeds, node, op, partition);
+      }
+      case 'keyed': {
+        const scope = task.newScope(node.id, `${partition}`);
+        const mergers = await this.mergersOf(node, op, partition);
+        return new Feed(this.keyedSource(op, mergers, node.label, scope), true, task).completes(scope);
+      }
+      default:
+        return new Feed(new BatchSource(readBlock(task.splitOf(index, partition) as Block), task), true, task);
     }
-    if (op.kind === 'text') {
-      const lines = readLines(task.splitOf(index, partition) as FileRange[], op.format, {
-        maxLineLength: Math.min(MAX_LINE_LENGTH, task.heapBytes / 4),
-        onBytes: (count) => task.noteInput(count),
-      });
-      task.onEnd(() => lines.return(undefined));
-      return new ArraySource(lines);
-    }
-    if (op.kind === 'keyed') return this.openKeyed(op, node, partition);
-    return new BatchSource((task.splitOf(index, partition) as Uint8Array[]).values(), task);
   }
 
-  private async openKeyed(
-    op: Op & { kind: 'keyed' },
-    { label, parents }: StageNode,
-    partition: number,
-  ): Promise<Source> {
+  private async mergersOf({ id, label, parents }: StageNode, op: Keyed, partition: number): Promise<Merger[]> {
     const { task } = this;
-    const [input] = op.inputs;
-    const segments =
-      'shuffle' in input
-        ? segmentsOf(this.plan.inputs.find(([id]) => id === input.shuffle)?.[1] as Output[], partition)
-        : segmentsOf(
-            [
-              await this.writeKeyed(
-                await this.open(parents[input.parent], partition),
-                input.write,
-                label,
-                MB,
-                partition,
-              ),
-            ],
-            0,
-          );
-    const merger = merge(segments, task);
-    const decoder = new RecordDecoder(op.order, task.classes);
-    if (op.read === 'pairs') return new PairSource(merger, decoder);
-    const groups = new GroupReader(merger, decoder);
-    if (op.read === 'groups') return new GroupSource(groups, task.heapBytes, label);
-    return new CombinedSource(groups, this.code.valuesFor(op.read, label).at(-1) as (a: unknown) => unknown, label);
+    const mergers: Merger[] = [];
+    for (const input of op.inputs) {
+      if ('shuffle' in input) {
+        const [, outputs] = this.plan.inputs.find(([shuffleId]) => shuffleId === input.shuffle) ?? [];
+        mergers.push(merge(segmentsOf(outputs ?? [], partition), task));
+        continue;
+      }
+      const feed = await this.open(parents[input.parent], partition);
+      const scope = task.newScope(id, `${partition} input ${input.parent}`);
+      const sorted = await this.writeKeyed(feed, input.write, { label, scope, inlineBytes: MB, only: partition });
+      mergers.push(merge(segmentsOf([sorted], 0), task));
+    }
+    return mergers;
   }
 
-  private async writeKeyed(
-    feed: Feed,
-    write: KeyedWrite,
+  private keyedSource(
+    { read, order, combine }: Keyed,
+    mergers: Merger[],
     label: string,
-    inlineBytes: number,
-    only?: number,
-  ): Promise<Output> {
+    scope: Scope | undefined,
+  ): Source {
     const { task } = this;
-    const { order, route, combine } = write;
+    const decoder = new RecordDecoder(order, task.classes);
+    if (read === 'pairs') return new PairSource(mergers[0], decoder);
+    const sides = mergers.map((merger) => new GroupReader(merger, decoder, combine?.kind === 'rank'));
+    const cogroups = new CogroupReader(sides);
+    switch (read) {
+      case 'combined':
+        return new CombinedSource(
+          sides[0],
+          this.code.bind(combine ?? {}, label, scope).values.at(-1) as UserFunction,
+          label,
+        );
+      case 'streams':
+        return new StreamSource(sides[0], label);
+      case 'groups':
+      case 'cogroups':
+        return new GroupSource(cogroups, read === 'cogroups', task.heapBytes, label);
+      case 'subtract':
+      case 'intersection':
+        return new FilteredSource(cogroups, read === 'intersection');
+      default: {
+        const [keepsLeft, keepsRight] = [/^(left|full)/.test(read), /^(right|full)/.test(read)];
+        return new JoinSource(cogroups, keepsLeft, keepsRight, new Replay(task.classes, task));
+      }
+    }
+  }
+
+  async writeKeyed(feed: Feed, { order, route, combine }: KeyedWrite, writing: Writing): Promise<Output> {
+    const { task } = this;
+    const { label, scope, only } = writing;
     const router = this.routerFor(route, label);
     const writer = new ShuffleWriter(
       order,
@@ -163,21 +182,24 @@ export class Evaluator {
       task.classes,
       task,
     );
-    if (combine === undefined) {
-      await feed.drain({ kind: 'pairs', functions: [], label }, writer, '');
-    } else {
-      const combiner = new Combiner(writer, task.classes, task);
-      const kind = combine.kind === 'reduce' ? 'reducePairs' : 'combinePairs';
-      await feed.drain({ kind, functions: this.code.valuesFor(combine, label), label }, combiner, '');
-      combiner.flush();
+    feed.completes(scope);
+    if (combine === undefined) await feed.drain({ kind: 'pairs', label, codeKey: '' }, writer);
+    else {
+      const combiner = combine.kind === 'rank' ? undefined : new Combiner(writer, task.classes, task);
+      await feed.drain(
+        { ...this.code.bind(combine, label, scope), kind: `${combine.kind}Pairs`, label },
+        combiner ?? writer,
+      );
+      combiner?.flush();
     }
-    return writer.finish(inlineBytes);
+    return writer.finish(writing.inlineBytes);
   }
 
   private routerFor(route: Route, label: string): Router {
     if (route.kind === 'hash') return new HashRouter(route.count);
     if (route.kind === 'range') return new RangeRouter(route.count, route.bounds, route.ascending);
-    const [partitioner] = this.code.valuesFor(route, label) as [{ getPartition(key: unknown): unknown }];
+    if (route.kind === 'given') return new CustomRouter(route.count, (key) => key, label);
+    const [partitioner] = this.code.bind(route, label, undefined).values as [{ getPartition: UserFunction }];
     return new CustomRouter(route.count, (key) => partitioner.getPartition(key), label);
   }
 }

@@ -1,94 +1,91 @@
 // The rows of one partition of one node, not yet computed: a source, and the row steps that follow it.
 import { BatchWriter } from '../codec/batch.js';
-import { FiresteelError } from '../common/errors.js';
 import { MB } from '../common/text.js';
-import { BlockWriter, readBlock } from '../storage/block.js';
+import { BatchSource, Rows, type Source } from '../kernels/sources.js';
+import type { Input } from '../kernels/task-env.js';
+import { type Block, type BlockWriter, readBlock } from '../storage/block.js';
 import { compileLoop, type Ending, type Step } from './loop.js';
-import { BatchSource, IteratorSource, type Source } from './sources.js';
+import type { Scope } from './scope.js';
 import type { Task } from './task.js';
 
 /** V8 stops optimising, and then parsing, a function that is nested much deeper. Longer chains are cut into links. */
 const MAX_FUSED_STEPS = 48;
 
-export class Feed {
+export class Feed implements Input {
   private steps: Step[] = [];
+  /** The scopes whose partitions are complete once these rows have all been read. */
+  private scopes: Scope[] = [];
 
+  /** `isFresh` when the source decodes each row anew, so that no user code can have kept it. */
   constructor(
-    private source: Source,
+    private start: Source,
+    private isFresh: boolean,
     private readonly task: Task,
   ) {}
 
-  add(step: Step): void {
+  add(step: Step): this {
     if (this.steps.length === MAX_FUSED_STEPS) {
-      this.source = this.asSource();
+      this.start = this.source();
+      this.isFresh = false;
       this.steps = [];
+      this.scopes = [];
     }
     this.steps.push(step);
+    return this;
   }
 
-  /** Pushes every row into the sink. `name` tells one kind of sink from another. */
-  async drain(ending: Ending, sink: unknown, name: string): Promise<void> {
-    const { source } = this;
-    const loop = compileLoop(`${source.constructor.name} ${name}`, this.steps, ending, this.task);
-    while (!loop(source, sink) && source.refill !== undefined && (await source.refill())) this.task.checkCancelled();
+  completes(scope: Scope | undefined): this {
+    if (scope !== undefined) this.scopes.push(scope);
+    return this;
+  }
+
+  /** Pushes every row into the sink, or as many as it wants. */
+  async drain(ending: Ending, sink: unknown): Promise<void> {
+    const { start } = this;
+    const loop = compileLoop(start, this.isFresh, this.steps, ending, this.task);
+    do {
+      this.task.checkCancelled();
+      if (loop(start, sink)) return;
+    } while (start.refill !== undefined && (await start.refill()));
+    complete(this.scopes);
   }
 
   /** The rows as a source of their own, which computes each only when it is asked for. */
-  asSource(): Source {
-    const { source } = this;
-    const ending: Ending = { kind: 'yield', functions: [], label: '' };
-    const loop = compileLoop(source.constructor.name, this.steps, ending, this.task);
-    const start = (): Generator<unknown> => loop(source, undefined) as Generator<unknown>;
-    let batch = start();
+  source(): Source {
+    const { start, scopes } = this;
+    const loop = compileLoop(start, false, this.steps, { kind: 'yield', label: '', codeKey: '' }, this.task);
+    let batch = loop(start, undefined) as Generator<unknown>;
+    let current: unknown;
     this.task.onEnd(() => void batch.return(undefined));
-    const pulled: Source = new IteratorSource({ next: () => batch.next() }, '');
-    if (source.refill !== undefined) {
-      pulled.refill = async () => {
-        batch = start();
-        return (await source.refill?.()) === true;
-      };
-    }
-    return pulled;
+    const next = (): boolean => {
+      const { done, value } = batch.next();
+      current = value;
+      if (done && start.refill === undefined) complete(scopes);
+      return !done;
+    };
+    const refill = async (): Promise<boolean> => {
+      const hasMore = (await start.refill?.()) === true;
+      if (hasMore) batch = loop(start, undefined) as Generator<unknown>;
+      else complete(scopes);
+      return hasMore;
+    };
+    return { next, row: () => current, refill: start.refill && refill };
   }
 
-  /** The rows as a user's partition function sees them. Those of an asynchronous source are stored first. */
-  async asIterable(label: string): Promise<IterableIterator<unknown>> {
-    if (this.source.refill === undefined) return new Rows(this.asSource(), label);
-    const { task } = this;
-    const block = new BlockWriter(MB, () => task.newFile());
-    task.onEnd(() => block.close());
-    const writer = new BatchWriter(task.classes, (batch) => block.add(batch));
-    await this.drain({ kind: 'add', functions: [], label }, writer, 'buffer');
+  async iterable(label: string): Promise<IterableIterator<unknown>> {
+    if (this.start.refill === undefined) return new Rows(this.source(), label);
+    const block = await this.store(this.task.newBlock(MB));
+    return new Rows(new BatchSource(readBlock(block), this.task), label);
+  }
+
+  async store(block: BlockWriter): Promise<Block> {
+    const writer = new BatchWriter(this.task.classes, (batch) => block.add(batch));
+    await this.drain({ kind: 'add', label: '', codeKey: 'batches' }, writer);
     writer.flush();
-    return new Rows(new BatchSource(readBlock(block.finish()), task), label);
+    return block.finish();
   }
 }
 
-/** It has no `return`, so that after `const [header] = rows` or a `break`, the rest of the rows are still there. */
-class Rows implements IterableIterator<unknown> {
-  private hasStarted = false;
-  private hasEnded = false;
-
-  constructor(
-    private readonly source: Source,
-    private readonly label: string,
-  ) {}
-
-  next(): IteratorResult<unknown> {
-    if (this.hasEnded || !this.source.next()) {
-      this.hasEnded = true;
-      return { done: true, value: undefined };
-    }
-    this.hasStarted = true;
-    return { done: false, value: this.source.row() };
-  }
-
-  [Symbol.iterator](): this {
-    if (!this.hasStarted || !this.hasEnded) return this;
-    throw new FiresteelError(
-      'BAD_ROW',
-      `The function passed to ${this.label} goes through its rows twice, but they stream past only once. ` +
-        'Keep them first, with `const all = [...rows]`.',
-    );
-  }
+function complete(scopes: Scope[]): void {
+  for (const scope of scopes) scope.progress = Infinity;
 }

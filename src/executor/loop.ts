@@ -4,24 +4,25 @@
 // Only text from this file goes into the generated code: functions and labels are passed in as values.
 import { compileFunction } from 'node:vm';
 import { LRUCache } from 'lru-cache';
-import { revived } from '../closure/revive.js';
-import type { AnyFunction } from '../codec/objects.js';
 import { asIterable, notPair, promised } from '../kernels/checks.js';
+import type { Source } from '../kernels/sources.js';
 import type { StepKind } from '../plan/ops.js';
-import type { Source } from './sources.js';
 import { Cancelled, type Task } from './task.js';
 
 export interface Step {
   kind: StepKind;
-  fn: AnyFunction;
+  fn: unknown;
   label: string;
+  /** The same for all steps whose functions have the same code. */
+  codeKey: string;
 }
 
 export interface Ending {
   kind: keyof typeof ENDINGS;
-  /** The user's functions that the ending calls, as `g0`, `g1` and so on. */
-  functions: unknown[];
+  /** What the ending uses of the user's, as `g0`, `g1` and so on. */
+  values?: unknown[];
   label: string;
+  codeKey: string;
 }
 
 /** Returns true if the sink wants no more rows. With the ending `yield`, it returns a generator of the rows instead. */
@@ -31,19 +32,29 @@ const awaited = (value: string, label: string): string =>
   `if (${value} instanceof Promise) throw promised(${value}, ${label});`;
 const paired = (row: string, label: string): string =>
   `if (!Array.isArray(${row}) || ${row}.length !== 2) throw notPair(${row}, ${label});`;
+const tested = (call: string, label: string): string =>
+  `const keep = ${call}; if (typeof keep === 'object' && typeof keep?.then === 'function') throw promised(keep, ${label});`;
+const eachOf = (call: string, item: string, label: string): string => `
+  const rows = ${call};
+  for (const ${item} of Array.isArray(rows) ? rows : asIterable(rows, ${label})) {
+    if (stop[0] !== 0) throw new Cancelled();
+    ${awaited(item, label)}`;
 
-/** Each takes `row`, and declares `next`. One that opens a block is closed after the ending. */
+/** Each takes `row`, declares `next`, and opens one block, which is closed after the ending. */
 const STEPS: Record<StepKind, (row: string, next: string, f: string, label: string) => string> = {
   map: (row, next, f, label) => `const ${next} = ${f}(${row}); ${awaited(next, label)} {`,
-  filter: (row, next, f, label) =>
-    `const keep = ${f}(${row}); 
-     if (typeof keep === 'object' && typeof keep?.then === 'function') throw promised(keep, ${label});
-     if (keep) { const ${next} = ${row};`,
-  flatMap: (row, next, f, label) =>
-    `const rows = ${f}(${row}); for (const ${next} of Array.isArray(rows) ? rows : asIterable(rows, ${label})) {
-     if (stop[0] !== 0) throw new Cancelled();
-     ${awaited(next, label)}`,
+  filter: (row, next, f, label) => `${tested(`${f}(${row})`, label)} if (keep) { const ${next} = ${row};`,
+  reject: (row, next, f, label) => `${tested(`${f}(${row})`, label)} if (!keep) { const ${next} = ${row};`,
+  flatMap: (row, next, f, label) => eachOf(`${f}(${row})`, next, label),
+  flatMapPair: (row, next, f, label) => eachOf(`${f}(${row}[0], ${row}[1])`, next, label),
   keyBy: (row, next, f, label) => `const key = ${f}(${row}); ${awaited('key', label)} const ${next} = [key, ${row}]; {`,
+  keys: (row, next, _, label) => `${paired(row, label)} const ${next} = ${row}[0]; {`,
+  values: (row, next, _, label) => `${paired(row, label)} const ${next} = ${row}[1]; {`,
+  mapValues: (row, next, f, label) =>
+    `${paired(row, label)} const value = ${f}(${row}[1]); ${awaited('value', label)} const ${next} = [${row}[0], value]; {`,
+  flatMapValues: (row, next, f, label) => `
+    ${paired(row, label)} ${eachOf(`${f}(${row}[1])`, `${next}Value`, label)}
+    const ${next} = [copier.copyIfPossible(${row}[0]), ${next}Value];`,
 };
 
 /** User code only ever gets copies here, because the step before may reuse or change the objects that it returned. */
@@ -58,34 +69,45 @@ const combining = (row: string, create: string, add: string): string => `
   else sink.table.set((entry = ~entry), combined === value ? value : copier.copy(combined));
   if (--sink.rowsUntilCheck === 0) sink.check(entry);`;
 
+/** `own` is the row if nothing else can have it, and otherwise a copy. */
 const ENDINGS = {
   yield: (row: string): string => `yield ${row};`,
   add: (row: string): string => `if (sink.add(${row})) return true;`,
   pairs: (row: string): string => `${paired(row, 'label')} sink.add(${row}[0], ${row}[1]);`,
+  rankPairs: (row: string): string => `
+    ${paired(row, 'label')} const rank = g0(${row}[1]); ${awaited('rank', 'label')}
+    sink.addRanked(${row}[0], rank, ${row}[1]);`,
   reducePairs: (row: string): string => combining(row, 'value', 'g0'),
-  combinePairs: (row: string): string => combining(row, 'g0(value)', 'g1'),
-  reduce: (row: string): string => `
-    const value = copier.copy(${row});
-    const combined = sink.hasValue ? g0(sink.value, value) : value;
-    ${awaited('combined', 'label')}
-    sink.value = combined;
+  createPairs: (row: string): string => combining(row, 'g0(value)', 'g1'),
+  zeroPairs: (row: string): string => combining(row, 'g1(copier.copy(g0), value)', 'g1'),
+  reduce: (_: string, own: string): string => `
+    sink.value = sink.hasValue ? g0(sink.value, ${own}) : ${own}; ${awaited('sink.value', 'label')}
     sink.hasValue = true;`,
+  aggregate: (_: string, own: string): string =>
+    `sink.value = g1(sink.value, ${own}); ${awaited('sink.value', 'label')}`,
 };
 
-function sourceText(steps: Step[], { kind, functions }: Ending): string {
-  const body = steps.map((step, i) => STEPS[step.kind](`row${i}`, `row${i + 1}`, `f${i}`, `labels[${i}]`));
+/** Steps that pass on what they were given, or a part of it, and make nothing that the user's code could keep. */
+const KEEPS_FRESH: StepKind[] = ['filter', 'reject', 'keys', 'values'];
+
+function sourceText(steps: Step[], { kind, values = [] }: Ending, isSourceFresh: boolean): string {
+  const body = steps
+    .map((step, i) => STEPS[step.kind](`row${i}`, `row${i + 1}`, `f${i}`, `labels[${i}]`))
+    .map((text) => `${text} {`);
+  const last = `row${steps.length}`;
+  const isFresh = isSourceFresh && steps.every((step) => KEEPS_FRESH.includes(step.kind));
   return `'use strict';
     const { promised, notPair, asIterable, Cancelled } = helpers;
     const { copier, stop } = task;
     const [${steps.map((_, i) => `f${i}`)}] = fs;
-    const [${functions.map((_, i) => `g${i}`)}] = gs;
+    const [${values.map((_, i) => `g${i}`)}] = gs;
     return function${kind === 'yield' ? '*' : ''} loop(source, sink) {
       while (source.next()) {
         if (stop[0] !== 0) throw new Cancelled();
         const row0 = source.row();
         ${body.join('\n')}
-        ${ENDINGS[kind](`row${steps.length}`)}
-        ${'}'.repeat(steps.length)}
+        ${ENDINGS[kind](last, isFresh ? last : `copier.copyIfPossible(${last})`)}
+        ${'}}'.repeat(steps.length)}
       }
       return false;
     };`;
@@ -95,24 +117,19 @@ const HELPERS = { promised, notPair, asIterable, Cancelled };
 const PARAMETERS = ['helpers', 'task', 'fs', 'labels', 'gs', 'label'];
 /** A loop is reused only for the same code, so that what V8 learned of one job never slows another. */
 const factories: LRUCache<string, (...args: unknown[]) => Loop> = new LRUCache({ max: 512 });
-const identities: WeakMap<object, number> = new WeakMap();
-let nextIdentity = -1;
 
-function codeIdOf(fn: unknown): number {
-  if (typeof fn !== 'function') return 0;
-  if (!revived.has(fn) && !identities.has(fn)) identities.set(fn, nextIdentity--);
-  return revived.get(fn)?.codeId ?? (identities.get(fn) as number);
-}
-
-/** `origin` names the kind of source and sink, which are also part of what makes a loop the same. */
-export function compileLoop(origin: string, steps: Step[], ending: Ending, task: Task): Loop {
-  const key = `${origin} ${steps.map(({ kind, fn }) => kind + codeIdOf(fn))} ${ending.kind} ${ending.functions.map(codeIdOf)}`;
+/** `isFresh` when the source decodes each row anew. */
+export function compileLoop(source: Source, isFresh: boolean, steps: Step[], ending: Ending, task: Task): Loop {
+  const parts = [...steps, ending].map(({ kind, codeKey }) => `${kind}(${codeKey})`);
+  const key = `${source.constructor.name} ${isFresh} ${parts} ${ending.values?.length}`;
   let factory = factories.get(key);
   if (factory === undefined) {
-    factory = compileFunction(sourceText(steps, ending), PARAMETERS, { filename: 'firesteel:loop' }) as () => Loop;
+    factory = compileFunction(sourceText(steps, ending, isFresh), PARAMETERS, {
+      filename: 'firesteel:loop',
+    }) as () => Loop;
     factories.set(key, factory);
   }
   const functions = steps.map(({ fn }) => fn);
   const labels = steps.map(({ label }) => label);
-  return factory(HELPERS, task, functions, labels, ending.functions, ending.label);
+  return factory(HELPERS, task, functions, labels, ending.values ?? [], ending.label);
 }

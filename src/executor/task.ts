@@ -1,61 +1,154 @@
 // One attempt at one partition: what it may use, and what has to be put away when it ends.
+import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { TaskContext } from '../api/task-context.js';
+import { encodeRows } from '../codec/batch.js';
 import type { ClassTable } from '../codec/classes.js';
 import type { Copier } from '../codec/copier.js';
 import { type Hash, hashBytes } from '../codec/hash.js';
+import { MB } from '../common/text.js';
+import { sourceOfRows } from '../kernels/sources.js';
 import type { TaskEnv } from '../kernels/task-env.js';
 import type { ThreadBudget } from '../plan/memory.js';
-import type { TaskSpec } from '../plan/messages.js';
+import type { StagePlan, TaskSpec, Update } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
 import type { Workspace } from '../shuffle/format.js';
+import { BlockWriter } from '../storage/block.js';
+import { Replay } from '../storage/replay.js';
+import { Scope } from './scope.js';
+import type { StageCode } from './stage-code.js';
 
 export class Cancelled extends Error {}
 
-/** What all the tasks of a thread share. */
+/** What the executor's main thread gives each task thread. */
 export interface ThreadSetup {
   scratch: string;
   budget: ThreadBudget;
-  /** Shared with the executor's main thread, which sets it to cancel what is running. */
+  /** Shared with the main thread, which sets it to cancel what is running. */
   stop: Int32Array;
 }
+
+/** What a task may ask of its thread. */
+export interface ThreadServices extends ThreadSetup {
+  /** Reserves `durationMs` of a rate limit, and says how long it is until then. */
+  askPermit(limitId: number, durationMs: number): Promise<number>;
+}
+
+/** What Node and the engine take of a thread's heap. */
+const RESERVED_HEAP_BYTES = 8 * MB;
 
 /** How the names of a task's files start, so that the executor can remove them if the thread dies. */
 export function filePrefixOf(taskId: number): string {
   return `task-${taskId}-`;
 }
 
+export function parcelFileOf(scratch: string, parcelId: number): string {
+  return join(scratch, `parcel-${parcelId}`);
+}
+
 export class Task implements Workspace {
   readonly hash: Hash = hashBytes;
   readonly metrics = { inputBytes: 0, spilledBytes: 0 };
+  readonly classes: ClassTable;
+  readonly copier: Copier;
   readonly sortBytes: number;
   readonly mergeBytes: number;
   readonly combineBytes: number;
+  /** How much of the heap one value may take. */
   readonly heapBytes: number;
   readonly stop: Int32Array;
+  /** That of the stage's sink, and of whatever runs in no other. */
+  readonly scope: Scope | undefined;
+  /** What the user's code sees of the task. */
+  readonly context: TaskContext;
+  private readonly scopes: Scope[] | undefined;
+  private readonly splits: Map<string, Split>;
   private readonly files: string[] = [];
   private readonly inputActions: (() => void)[] = [];
   private readonly endings: (() => unknown)[] = [];
+  private aborter: AbortController | undefined;
 
   constructor(
     readonly spec: TaskSpec,
-    readonly classes: ClassTable,
-    readonly copier: Copier,
-    private readonly thread: ThreadSetup,
+    { stageId, targetId }: StagePlan,
+    code: StageCode,
+    private readonly thread: ThreadServices,
   ) {
+    this.classes = code.classes;
+    this.copier = code.copier;
     this.sortBytes = thread.budget.sortBytes;
     this.mergeBytes = thread.budget.mergeBytes;
     this.combineBytes = thread.budget.combineBytes;
-    this.heapBytes = thread.budget.oldHeapBytes;
+    this.heapBytes = 0.9 * thread.budget.oldHeapBytes - RESERVED_HEAP_BYTES;
     this.stop = thread.stop;
+    this.scopes = code.hasAccumulators ? [] : undefined;
+    this.scope = this.newScope(targetId, `${spec.partition}`);
+    this.splits = new Map(spec.splits.map(([node, partition, split]) => [`${node} ${partition}`, split]));
+    const signal = (): AbortSignal => this.signal();
+    this.context = {
+      stageId,
+      partitionId: spec.partition,
+      attemptNumber: spec.attempt,
+      get signal(): AbortSignal {
+        return signal();
+      },
+    };
   }
 
-  envFor(label: string, partition: number): TaskEnv {
-    return { taskId: this.spec.taskId, partition, label, copier: this.copier, onEnd: (action) => this.onEnd(action) };
+  private signal(): AbortSignal {
+    if (this.aborter === undefined) {
+      this.aborter = new AbortController();
+      setMaxListeners(0, this.aborter.signal);
+    }
+    return this.aborter.signal;
+  }
+
+  abort(): void {
+    this.signal();
+    this.aborter?.abort();
+  }
+
+  newScope(ownerId: number, part: string): Scope | undefined {
+    return this.scopes?.[this.scopes.push(new Scope(ownerId, part)) - 1];
+  }
+
+  /** The accumulator updates of every scope. One with none is sent too, as it may replace an attempt that had some. */
+  updates(accumulatorIds: number[]): Update[] {
+    return (this.scopes ?? []).flatMap(({ ownerId, part, progress, amounts }) =>
+      accumulatorIds.map((accumulatorId) => {
+        const amount = amounts.has(accumulatorId) ? encodeRows([amounts.get(accumulatorId)], this.classes) : [];
+        return { accumulatorId, ownerId, part, progress, amount };
+      }),
+    );
+  }
+
+  envFor({ id, label }: { id: number; label: string }, partition: number, scope: Scope | undefined): TaskEnv {
+    const onEnd = (action: () => unknown): void => this.onEnd(action);
+    return {
+      taskId: this.spec.taskId,
+      partition,
+      label,
+      copier: this.copier,
+      heapBytes: this.heapBytes,
+      signal: () => this.signal(),
+      abort: () => this.abort(),
+      rowsFrom: async (result) => {
+        const rows = result instanceof Promise ? await result : result;
+        return sourceOfRows(scope === undefined ? rows : scope.bindRows(rows), label, onEnd);
+      },
+      newReplay: () => new Replay(this.classes, this),
+      awaitPermit: async (durationMs) => {
+        const delayMs = await this.thread.askPermit(id, durationMs);
+        if (delayMs > 0) await sleep(delayMs, undefined, { signal: this.signal() });
+      },
+      onEnd,
+    };
   }
 
   splitOf(node: number, partition: number): Split | undefined {
-    return this.spec.splits.find((split) => split[0] === node && split[1] === partition)?.[2];
+    return this.splits.get(`${node} ${partition}`);
   }
 
   checkCancelled(): void {
@@ -77,6 +170,12 @@ export class Task implements Workspace {
     return file;
   }
 
+  newBlock(inlineBytes: number): BlockWriter {
+    const block = new BlockWriter(inlineBytes, () => this.newFile());
+    this.onEnd(() => block.close());
+    return block;
+  }
+
   onEnd(action: () => unknown): void {
     this.endings.push(action);
   }
@@ -84,7 +183,7 @@ export class Task implements Workspace {
   /** Runs every ending, the latest first, and returns what they threw. */
   async end(): Promise<unknown[]> {
     const errors: unknown[] = [];
-    for (const action of this.endings.splice(0).reverse()) {
+    for (let action = this.endings.pop(); action !== undefined; action = this.endings.pop()) {
       try {
         const result = action();
         if (result instanceof Promise) await result;

@@ -7,8 +7,8 @@ import { codeOf, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
 import { outOfMemory, type ThreadBudget } from '../plan/memory.js';
 import type { Outcome, TaskSpec } from '../plan/messages.js';
-import { filePrefixOf, type ThreadSetup } from './task.js';
-import type { Request, Response } from './worker.js';
+import { filePrefixOf, type ThreadServices, type ThreadSetup } from './task.js';
+import type { Control, PermitRequest, Request, Response } from './worker.js';
 
 const WORKER = new URL('./worker.js', import.meta.url).href;
 /** How long a cancelled task has to notice, before its thread is ended. */
@@ -17,22 +17,27 @@ const GRACE_MS = 1000;
 export class Thread {
   /** The set whose tasks it is running. */
   setId: number | undefined;
-  private pool: Piscina<Request, Response>;
+  private pool: Piscina<Request | Control, Response>;
   private readonly setup: ThreadSetup;
   private known: Set<number> = new Set();
   private closed: number[] = [];
+  private hasRun = false;
   /** A thread keeps the time zone that it started in. */
   private timeZone: string | undefined;
   private killer: NodeJS.Timeout | undefined;
 
-  constructor(scratch: string, budget: ThreadBudget) {
+  constructor(
+    scratch: string,
+    budget: ThreadBudget,
+    private readonly askPermit: ThreadServices['askPermit'],
+  ) {
     this.setup = { scratch, budget, stop: new Int32Array(new SharedArrayBuffer(4)) };
-    this.pool = this.start();
+    this.pool = this.newPool();
   }
 
-  private start(): Piscina<Request, Response> {
+  private newPool(): Piscina<Request | Control, Response> {
     const { oldHeapBytes, youngHeapBytes } = this.setup.budget;
-    const pool: Piscina<Request, Response> = new Piscina({
+    const pool: Piscina<Request | Control, Response> = new Piscina({
       minThreads: 1,
       maxThreads: 1,
       concurrentTasksPerWorker: 64,
@@ -48,14 +53,25 @@ export class Thread {
     });
     // Piscina replaces a thread that dies while idle, and the new one has seen no plans.
     pool.on('error', () => {}).on('workerDestroy', () => pool === this.pool && this.known.clear());
+    pool.on('message', async ({ ticket, limitId, durationMs }: PermitRequest) => {
+      if (ticket === undefined) return;
+      const delayMs = await this.askPermit(limitId, durationMs);
+      if (pool === this.pool) await this.tell({ type: 'permit', ticket, delayMs });
+    });
+    this.hasRun = false;
     this.known = new Set();
     this.timeZone = process.env.TZ;
     return pool;
   }
 
-  /** Loads the worker's code, and lets it drop what it holds for closed sets. */
-  async prepare(): Promise<void> {
-    await this.pool.run({ setId: -1, tasks: [], closed: this.closed.splice(0) }, { filename: WORKER });
+  /** Loads the worker's code. */
+  async start(): Promise<void> {
+    await this.pool.run({ type: 'start' }, { filename: WORKER, name: 'control' });
+  }
+
+  /** A thread that has run nothing, or that ends first, has no need of the message. */
+  async tell(message: Control): Promise<void> {
+    if (this.hasRun) await this.pool.run(message, { filename: WORKER, name: 'control' }).catch(() => {});
   }
 
   async run(setId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
@@ -65,6 +81,7 @@ export class Thread {
       if (this.timeZone !== process.env.TZ) await this.restart([]);
       const request = { setId, tasks, plan: this.known.has(setId) ? undefined : plan, closed: this.closed.splice(0) };
       this.known.add(setId);
+      this.hasRun = true;
       const { outcomes, isTainted } = await this.pool.run(request, { filename: WORKER });
       if (isTainted) await this.restart([]);
       return outcomes;
@@ -92,7 +109,7 @@ export class Thread {
       if (tasks.some(({ taskId }) => name.startsWith(filePrefixOf(taskId))))
         rmSync(join(scratch, name), { force: true });
     }
-    this.pool = this.start();
+    this.pool = this.newPool();
   }
 
   /** Cancels the set if it is running here, and forgets it. */
@@ -100,6 +117,7 @@ export class Thread {
     if (this.known.delete(setId)) this.closed.push(setId);
     if (this.setId !== setId) return;
     Atomics.store(this.setup.stop, 0, 1);
+    void this.tell({ type: 'abort' });
     this.killer = setTimeout(() => void this.pool.destroy(), GRACE_MS);
   }
 }

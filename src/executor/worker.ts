@@ -1,15 +1,18 @@
 // The entry point of a task thread. Nothing is thrown across to piscina, which would lose an error's class.
-import { workerData } from 'node:worker_threads';
-import { loadModules } from '../closure/revive.js';
-import { packThrown } from '../closure/thrown.js';
-import { ClassTable } from '../codec/classes.js';
-import { codeOf, DamagedFile, FiresteelError } from '../common/errors.js';
+import { parentPort, workerData } from 'node:worker_threads';
+import { addedFiles } from '../api/spark-files.js';
+import { TaskContext } from '../api/task-context.js';
+import { KERNELS } from '../closure/parcel.js';
+import { loadModules, provideModule } from '../closure/revive.js';
+import * as kernels from '../kernels/index.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
 import { unpack } from '../plan/wire.js';
-import { Evaluator } from './evaluate.js';
+import { failureOf } from './failure.js';
+import { Handles } from './handles.js';
+import { runIntoSink } from './sink.js';
 import { StageCode } from './stage-code.js';
 import { DRIVER_STDERR, writeDirectly } from './stdio.js';
-import { Cancelled, Task, type ThreadSetup } from './task.js';
+import { Task, type ThreadServices, type ThreadSetup } from './task.js';
 
 export interface Request {
   setId: number;
@@ -26,6 +29,20 @@ export interface Response {
   isTainted: boolean;
 }
 
+/** What the main thread may say at any time. */
+export type Control =
+  | { type: 'start' }
+  | { type: 'abort' }
+  | { type: 'permit'; delayMs: number; ticket: number }
+  /** Without ids, all of them. */
+  | { type: 'forgetHandles'; ids?: number[] };
+
+export interface PermitRequest {
+  ticket: number;
+  limitId: number;
+  durationMs: number;
+}
+
 interface OpenSet {
   plan: StagePlan;
   code?: StageCode;
@@ -34,20 +51,30 @@ interface OpenSet {
 /** The rest of a batch is handed back after this long, so that one slow task does not hold up others. */
 const MAX_BATCH_MS = 25;
 
-const setup: ThreadSetup = workerData;
+const permits: Map<number, (delayMs: number) => void> = new Map();
+let nextTicket = 0;
+const services: ThreadServices = {
+  ...(workerData as ThreadSetup),
+  askPermit: (limitId, durationMs) =>
+    new Promise((resolve) => {
+      permits.set(++nextTicket, resolve);
+      parentPort?.postMessage({ ticket: nextTicket, limitId, durationMs } satisfies PermitRequest);
+    }),
+};
+const handles = new Handles(services.scratch);
 const sets: Map<number, OpenSet> = new Map();
 const firstEnv = { ...process.env };
 let changedEnv: StagePlan['env'] = [];
-/** Fails the running task. */
-let interrupt: ((error: unknown) => void) | undefined;
+let running: { task: Task; interrupt(error: unknown): void } | undefined;
 let isTainted = false;
 
+provideModule(KERNELS, kernels);
 writeDirectly(process.stdout, 1);
 writeDirectly(process.stderr, DRIVER_STDERR);
 for (const event of ['uncaughtException', 'unhandledRejection']) {
   process.on(event, (error) => {
     isTainted = true;
-    if (interrupt !== undefined) interrupt(error);
+    if (running !== undefined) running.interrupt(error);
     else console.error('firesteel: something that a finished task had started has failed:', error);
   });
 }
@@ -57,7 +84,7 @@ process.removeAllListeners('warning').on('warning', (warning) => {
   if (!warning.message.includes('USE_MAIN_CONTEXT_DEFAULT_LOADER')) for (const print of warningPrinters) print(warning);
 });
 
-function followDriver({ argv, env }: StagePlan): void {
+function followDriver({ argv, env, files }: StagePlan): void {
   process.argv = argv;
   const restored: StagePlan['env'] = changedEnv.map(([name]) => [name, firstEnv[name]]);
   for (const [name, value] of [...restored, ...env]) {
@@ -65,44 +92,43 @@ function followDriver({ argv, env }: StagePlan): void {
     else process.env[name] = value;
   }
   changedEnv = env;
+  for (const [name, path] of files) addedFiles.set(name, path);
 }
 
-function failure(error: unknown, { plan, code }: OpenSet): Outcome {
-  if (error instanceof Cancelled) return { status: 'notRun' };
-  if (error instanceof DamagedFile && error.file !== undefined) {
-    for (const [shuffleId, outputs] of plan.inputs) {
-      const partition = outputs.findIndex(({ file }) => file === error.file);
-      if (partition >= 0) return { status: 'inputLost', shuffleId, partition, file: error.file, reason: error.message };
-    }
-  }
-  const isFull = codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT';
-  const advice = `Free some space for the output, or for the scratch files in ${setup.scratch} (see localDir).`;
-  const thrown = isFull ? new FiresteelError('BAD_OUTPUT', `The disk is full. ${advice}`, { cause: error }) : error;
-  const classes = code?.classes ?? new ClassTable();
-  return { status: 'failed', thrown: packThrown(thrown, classes), isFinal: thrown instanceof FiresteelError };
-}
-
-async function runTask(set: OpenSet, code: StageCode, spec: TaskSpec): Promise<Outcome> {
+/** Throws what made the task fail, once the task has been put away. */
+async function attempt(plan: StagePlan, code: StageCode, task: Task): Promise<Outcome> {
   const began = performance.now();
-  const task = new Task(spec, code.classes, code.copier, setup);
+  const compute = (): ReturnType<typeof runIntoSink> => code.beforeTask().then(() => runIntoSink(plan, code, task));
   const errors: unknown[] = [];
-  const output = await new Promise<Awaited<ReturnType<Evaluator['run']>>>((resolve, reject) => {
-    interrupt = reject;
-    new Evaluator(set.plan, code, task).run().then(resolve, reject);
-  }).catch((error) => void errors.push(error));
-  interrupt = (error) => errors.push(error);
+  const output = await (task.scope?.run(compute) ?? compute()).catch((error) => {
+    errors.push(error);
+    task.abort();
+  });
   errors.push(...(await task.end()));
-  interrupt = undefined;
   const write = code.afterTask();
   if (write !== undefined) errors.push(write);
-  task.removeFilesExcept(errors.length === 0 ? output?.file : undefined);
-  if (errors.length > 0 || !output) return failure(errors[0], set);
-  return { status: 'succeeded', output, metrics: { ...task.metrics, durationMs: performance.now() - began } };
+  if (errors.length > 0 || !output) throw errors[0];
+  const updates = task.updates(plan.handles.filter(({ kind }) => kind === 'accumulator').map(({ id }) => id));
+  return { status: 'succeeded', output, updates, metrics: { ...task.metrics, durationMs: performance.now() - began } };
+}
+
+async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec): Promise<Outcome> {
+  const task = new Task(spec, plan, code, services);
+  TaskContext.current = task.context;
+  const outcome = await new Promise<Outcome>((resolve, interrupt) => {
+    running = { task, interrupt };
+    attempt(plan, code, task).then(resolve, interrupt);
+  }).catch((error) => failureOf(error, plan, spec, code.classes, services.scratch));
+  // After an uncaught error the task never got to its end, and its thread is about to be replaced.
+  if (isTainted) task.abort();
+  running = undefined;
+  TaskContext.current = undefined;
+  task.removeFilesExcept(outcome.status === 'succeeded' ? outcome.output.file : undefined);
+  return outcome;
 }
 
 export default async function runBatch({ setId, plan, tasks, closed }: Request): Promise<Response> {
   for (const id of closed) sets.delete(id);
-  if (tasks.length === 0) return { outcomes: [], isTainted };
   if (plan !== undefined) sets.set(setId, { plan: unpack(plan) });
   const set = sets.get(setId) as OpenSet;
   followDriver(set.plan);
@@ -110,16 +136,26 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
   try {
     if (set.code === undefined) {
       await loadModules(set.plan.parcels);
-      set.code = new StageCode(set.plan);
+      set.code = new StageCode(set.plan, handles);
     }
     const began = performance.now();
     for (const spec of tasks) {
-      const outcome = await runTask(set, set.code, spec);
+      const outcome = await runTask(set.plan, set.code, spec);
       outcomes.push(outcome);
       if (outcome.status !== 'succeeded' || performance.now() - began > MAX_BATCH_MS) break;
     }
   } catch (error) {
-    outcomes.push(failure(error, set));
+    outcomes.push(failureOf(error, set.plan, tasks[0], set.code?.classes, services.scratch));
   }
   return { outcomes: tasks.map((_, i) => outcomes[i] ?? { status: 'notRun' }), isTainted };
+}
+
+export async function control(message: Control): Promise<void> {
+  if (message.type === 'forgetHandles') await handles.forget(message.ids);
+  // The message may have been overtaken by a task of another set.
+  else if (message.type === 'abort' && services.stop[0] !== 0) running?.task.abort();
+  else if (message.type === 'permit') {
+    permits.get(message.ticket)?.(message.delayMs);
+    permits.delete(message.ticket);
+  }
 }

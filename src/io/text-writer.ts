@@ -18,12 +18,24 @@ function hasText(value: unknown): boolean {
   return 'toString' in value && !String(value).startsWith('[object ');
 }
 
-function lineOf(row: unknown): string {
-  if (hasText(row)) return String(row);
+export function lineOf(row: unknown): string {
+  if (typeof row === 'string' || hasText(row)) return String(row);
   throw new FiresteelError(
     'BAD_ROW',
-    `Cannot save ${show(row)} as a line of text. Map each row to a string first, such as with JSON.stringify.`,
+    `Cannot write ${show(row)} as a line of text. Map each row to a string first, such as with JSON.stringify.`,
   );
+}
+
+export function checkWellFormed(text: string): string {
+  if (!text.isWellFormed()) {
+    const line = text.split('\n').find((candidate) => !candidate.isWellFormed());
+    throw new FiresteelError(
+      'BAD_ROW',
+      `Cannot write ${show(line)} as UTF-8: it has half of a surrogate pair, as when a string is cut in the middle ` +
+        'of an emoji. Cut it elsewhere, or mend it with toWellFormed().',
+    );
+  }
+  return text;
 }
 
 /** Writes rows to a new file as lines of UTF-8. */
@@ -42,21 +54,13 @@ export class TextWriter {
   }
 
   add(row: unknown): void {
-    this.text += `${typeof row === 'string' ? row : lineOf(row)}\n`;
+    this.text += `${lineOf(row)}\n`;
     if (this.text.length >= TEXT_LENGTH) this.encode();
   }
 
   private encode(): void {
-    const text = this.text;
+    const text = checkWellFormed(this.text);
     this.text = '';
-    if (!text.isWellFormed()) {
-      const line = text.split('\n').find((candidate) => !candidate.isWellFormed());
-      throw new FiresteelError(
-        'BAD_ROW',
-        `Cannot save ${show(line)} as UTF-8: it has half of a surrogate pair, as when a string is cut in the middle ` +
-          'of an emoji. Cut it elsewhere, or mend it with toWellFormed().',
-      );
-    }
     if (text.length > 2 * TEXT_LENGTH) {
       this.flush();
       this.write(Buffer.from(text));

@@ -34,3 +34,14 @@ export function asIterable(value: unknown, label: string): Iterable<unknown> {
     `The function passed to ${label} must return an array or another iterable, but returned ${show(value)}. ${remedy}`,
   );
 }
+
+/** Past this many elements, V8 ends the process when an array grows. */
+export const MAX_ARRAY_LENGTH = 100_000_000;
+
+export function asNumber(row: unknown, label: string): number {
+  if (typeof row === 'number') return row;
+  throw new FiresteelError(
+    'BAD_ROW',
+    `${label} needs rows that are numbers, but got ${show(row)}. Map them to numbers first.`,
+  );
+}

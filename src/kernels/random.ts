@@ -42,3 +42,13 @@ export class Reservoir {
     return Math.floor(this.random() * this.size);
   }
 }
+
+/** Knuth's method, in steps small enough that the product cannot underflow. */
+export function poisson(mean: number, random: () => number): number {
+  let count = 0;
+  for (let left = mean; left > 0; left -= 100) {
+    const limit = Math.exp(-Math.min(left, 100));
+    for (let product = random(); product > limit; product *= random()) count++;
+  }
+  return count;
+}

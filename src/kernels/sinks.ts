@@ -92,3 +92,23 @@ export function saveText(task: TaskEnv, folder: string, compression: Compression
     },
   };
 }
+
+/** The rows at those of the ascending `positions` that are in this partition, which starts at `starts[partition]`. */
+export function pick(
+  task: TaskEnv,
+  positions: Float64Array,
+  starts: number[],
+): RowSink<{ seen: number; rows: unknown[] }> {
+  const start = starts[task.partition];
+  const rows: unknown[] = [];
+  let next = positions.findIndex((position) => position >= start);
+  let seen = 0;
+  return {
+    add(row: unknown): boolean {
+      for (; next >= 0 && positions[next] === start + seen; next++) rows.push(task.copier.detach(row));
+      seen++;
+      return false;
+    },
+    finish: () => ({ seen, rows }),
+  };
+}

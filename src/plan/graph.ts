@@ -2,7 +2,15 @@
 import type { Shipment } from '../closure/parcel.js';
 import type { Op, Sink, Split } from './ops.js';
 
+let nextId = 0;
+
+/** An id for a node or a target, which no other in this process has. */
+export function newId(): number {
+  return nextId++;
+}
+
 export interface PlanNode {
+  id: number;
   /** `map at job.ts:14`. */
   label: string;
   op: Op;
@@ -10,7 +18,9 @@ export interface PlanNode {
   /** Narrow dependencies, which are computed in the same task. */
   parents: PlanNode[];
   /** Shuffle dependencies, where stages are cut. */
-  shuffles: Shuffle[];
+  shuffles: Exchange[];
+  /** While the node is persisted, stages are cut here too, and read its blocks. */
+  cache?: Exchange;
   splits?: Split[];
   /** What `op` refers to. */
   shipments: Shipment[];
@@ -20,6 +30,7 @@ export interface PlanNode {
 
 /** Where the rows of `root` go. Running it for some partitions is a stage. */
 export interface Target {
+  id: number;
   label: string;
   root: PlanNode;
   sink: Sink;
@@ -27,9 +38,8 @@ export interface Target {
   shipments: Shipment[];
 }
 
-export interface Shuffle extends Target {
-  id: number;
-}
+/** A target whose outputs stay on the executors for other stages to read: a shuffle, or a cached RDD. */
+export type Exchange = Target & { sink: { kind: 'shuffle' | 'cache' } };
 
 /** All that `root` leads to, each after its parents. It is a loop, because a lineage can be any length. */
 export function parentsFirst<T>(root: T, parentsOf: (node: T) => readonly T[]): T[] {

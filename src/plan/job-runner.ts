@@ -1,4 +1,4 @@
-import type { Shuffle, Target } from './graph.js';
+import type { Exchange, Target } from './graph.js';
 
 export interface JobResult {
   /** The rows that each task gave, in the order that the partitions were asked for. */
@@ -7,14 +7,24 @@ export interface JobResult {
   revision: number;
 }
 
+export interface ApplicationFolders {
+  readonly scratch: string;
+  /** Where `checkpoint` writes, once the user has said. */
+  readonly checkpointRoot: string | undefined;
+  /** Removes `folder` once `owner` can no longer be reached. */
+  removeWith(owner: object, folder: string): void;
+  /** Sees to it that an output's staging folder is discarded after `write`, even if this process is killed. */
+  withStaging<T>(folder: string, write: () => Promise<T>): Promise<T>;
+}
+
 /** What RDDs need from the driver. */
 export interface JobRunner {
   readonly defaultParallelism: number;
-  /** The application's scratch folder. */
-  readonly scratch: string;
+  readonly folders: ApplicationFolders;
   run(target: Target, partitions: number[]): Promise<JobResult>;
-  /** Its outputs are kept for as long as the returned object can be reached. */
-  newShuffle(target: Target): Shuffle;
-  /** Sees to it that an output's staging folder is discarded after `write`, even if this process is killed. */
-  withStaging<T>(folder: string, write: () => Promise<T>): Promise<T>;
+  /** Waits for work that other callers may share, such as sampling, until the caller's own signal fires. */
+  awaitShared<T>(work: () => Promise<T>): Promise<T>;
+  /** Its outputs are kept until it is released, or the returned object can no longer be reached. */
+  newExchange(target: Omit<Target, 'id'>): Exchange;
+  release(exchange: Exchange): void;
 }

@@ -12,6 +12,8 @@ export interface ThreadBudget {
   sortBytes: number;
   mergeBytes: number;
   combineBytes: number;
+  /** What is left for cached blocks, which all the threads share. */
+  storageBytes: number;
 }
 
 /** It must not depend on the number of threads, or float sums would. From 512 MB up it is the same for everyone. */
@@ -26,13 +28,14 @@ export function maxThreadsOf(memoryBytes: number): number {
 
 export function budgetOf(memoryBytes: number, threads: number): ThreadBudget {
   const share = memoryBytes / threads;
-  return {
+  const own = {
     oldHeapBytes: Math.floor(share / 2),
-    youngHeapBytes: Math.min(48 * MB, Math.floor(share / 10)),
-    sortBytes: Math.min(64 * MB, Math.floor(share / 6)),
-    mergeBytes: Math.min(32 * MB, Math.floor(share / 16)),
+    youngHeapBytes: Math.min(48 * MB, Math.floor(share / 12)),
+    sortBytes: Math.min(64 * MB, Math.floor(share / 8)),
+    mergeBytes: Math.min(32 * MB, Math.floor(share / 24)),
     combineBytes: combineBytesOf(memoryBytes),
   };
+  return { ...own, storageBytes: memoryBytes - threads * Object.values(own).reduce((a, b) => a + b) };
 }
 
 export function resultTooLarge(label: string, maxResultBytes: number): FiresteelError {

@@ -1,10 +1,14 @@
 // What the driver and an executor say to each other.
 import type { TaskMetrics } from '../api/events.js';
-import type { Parcel } from '../closure/parcel.js';
+import type { Handle, Parcel } from '../closure/parcel.js';
 import type { Thrown } from '../closure/thrown.js';
 import type { Output } from '../shuffle/format.js';
 import type { Block } from '../storage/block.js';
+import type { CachedBlock } from '../storage/block-store.js';
 import type { Op, Sink, Split } from './ops.js';
+
+/** How long an executor whose driver has gone waits for resources to be disposed of. */
+export const DISPOSE_MS = 3000;
 
 export interface ExecutorConfig {
   /** The application's scratch folder, which goes when the driver does. */
@@ -16,6 +20,7 @@ export interface ExecutorConfig {
 }
 
 export interface StageNode {
+  id: number;
   label: string;
   op: Op;
   numPartitions: number;
@@ -26,11 +31,19 @@ export interface StageNode {
 /** All that the tasks of a stage have in common. An executor gets it once. */
 export interface StagePlan {
   stageId: number;
+  targetId: number;
   label: string;
   /** The last node feeds the sink. */
   nodes: StageNode[];
   sink: Sink;
+  /** One with no bytes has been sent as a file, once for all stages. */
   parcels: Parcel[];
+  handles: { id: number; kind: Handle['kind']; parcel: number }[];
+  /** The parcels that the handles lead to. */
+  lasting: number[];
+  /** The parcels of the functions that each thread runs before its first task. */
+  setUps: number[];
+  files: [name: string, path: string][];
   /** The map outputs of each shuffle that the stage reads. */
   inputs: [shuffleId: number, outputs: Output[]][];
   maxResultBytes: number;
@@ -51,11 +64,23 @@ export interface ResultBlock extends Block {
   heapBytes: number;
 }
 
+/** What one partition of one node or target added to an accumulator. */
+export interface Update {
+  accumulatorId: number;
+  ownerId: number;
+  /** Tells apart the partitions of the owner, and the places in it where user code runs. */
+  part: string;
+  /** How far through the partition the task read. It is `Infinity` for all of it. */
+  progress: number;
+  /** A batch of one row. */
+  amount: Uint8Array[];
+}
+
 export type Outcome =
-  | { status: 'succeeded'; output: Output | ResultBlock; metrics: TaskMetrics }
+  | { status: 'succeeded'; output: Output | Block | ResultBlock; metrics: TaskMetrics; updates: Update[] }
   /** `isFinal` when another attempt would only fail in the same way. */
   | { status: 'failed'; thrown: Thrown; isFinal: boolean }
-  | { status: 'inputLost'; shuffleId: number; partition: number; file: string; reason: string }
+  | { status: 'inputLost'; file: string; reason: string }
   /** Its thread or its executor ended while it ran. */
   | { status: 'died'; reason: string }
   /** It was cancelled, or was handed back because the tasks before it in its batch were slow. */
@@ -63,17 +88,31 @@ export type Outcome =
 
 export type ToExecutor =
   /** `plan` is a packed `StagePlan`, which only the threads need to read. */
-  | { type: 'openSet'; setId: number; plan: Uint8Array; cwd: string; timeZone: string | undefined }
+  | {
+      type: 'openSet';
+      setId: number;
+      plan: Uint8Array;
+      cwd: string;
+      timeZone: string | undefined;
+      cache?: Pick<CachedBlock, 'exchangeId' | 'level'>;
+    }
   /** Runs the tasks one after another on a free thread. */
   | { type: 'runBatch'; batchId: number; setId: number; tasks: TaskSpec[] }
   /** Cancels the set's running tasks, and forgets its plan. */
   | { type: 'closeSet'; setId: number }
+  | { type: 'appendParcel'; parcel: number; bytes: Uint8Array }
+  /** Drops large parcels and handles that the program can no longer use. */
+  | { type: 'forget'; parcels: number[]; handles: number[] }
   | { type: 'removeFiles'; files: string[] }
-  /** The staging folders of outputs, which the executor discards if the driver dies. */
+  | { type: 'permit'; requestId: number; delayMs: number }
+  /** The folders of unfinished outputs and of checkpoints, which the executor discards if the driver dies. */
   | { type: 'guardStaging'; folders: string[] };
 
 export type FromExecutor =
   | { type: 'ready' }
+  /** Asks for the next `durationMs` of a rate limit that all tasks share. */
+  | { type: 'askPermit'; requestId: number; limitId: number; durationMs: number }
+  | { type: 'overflowed'; block: CachedBlock }
   /** A part of a result that is too large for one message. The outcome that names the file follows the last. */
   | { type: 'resultBatch'; batchId: number; file: string; batch: Uint8Array }
   | { type: 'batchEnded'; batchId: number; outcomes: Outcome[] };

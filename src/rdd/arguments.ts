@@ -100,3 +100,12 @@ export function checkKeyFunction<F>(call: Call, fn: F): F {
   if (twoParametersOf(fn) === undefined) return fn;
   throw badArgument(call, 'a function that gives the key of one row, not one that compares two', fn);
 }
+
+/** The standard name of an encoding. */
+export function checkEncoding(call: Call, encoding: string): string {
+  try {
+    return new TextDecoder(encoding.replace(/^utf16/i, 'utf-16')).encoding;
+  } catch {
+    throw badArgument(call, "an `encoding` such as 'utf-8', 'windows-1252' or 'utf-16le'", encoding);
+  }
+}

@@ -12,7 +12,8 @@ export async function debugString(root: Lineage): Promise<string> {
   for (let item = stack.pop(); item !== undefined; item = stack.pop()) {
     const { lineage, depth, mark } = item;
     const { numPartitions, isShuffled } = await lineage.shape();
-    const detail = shown.has(lineage) ? 'as above' : lineage.recipe.detail;
+    const details = [lineage.name, lineage.recipe.detail, lineage.level].filter(Boolean).join(', ');
+    const detail = shown.has(lineage) ? 'as above' : details;
     const indent = '   '.repeat(Math.min(MAX_DEPTH, mark === '' ? depth : depth - 1));
     lines.push(`${indent}${mark}(${numPartitions}) ${showCall(lineage.call)}${detail ? ` [${detail}]` : ''}`);
     if (shown.has(lineage)) continue;

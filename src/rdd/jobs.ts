@@ -1,12 +1,55 @@
 // Runs jobs over a lineage.
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { type Call, capture, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
+import { registerKernels } from '../closure/references.js';
 import { FiresteelError } from '../common/errors.js';
-import type * as sinks from '../kernels/sinks.js';
-import type { RowSink, TaskEnv } from '../kernels/task-env.js';
+import * as kernels from '../kernels/index.js';
+import type { SinkKernel } from '../kernels/task-env.js';
+import { newId } from '../plan/graph.js';
 import type { JobResult } from '../plan/job-runner.js';
 import type { Sink } from '../plan/ops.js';
+import type { Block } from '../storage/block.js';
 import type { Lineage } from './lineage.js';
+
+registerKernels(kernels);
+
+async function submit(
+  lineage: Lineage,
+  call: Call,
+  sink: Sink,
+  shipments: Shipment[],
+  partitions?: number[],
+): Promise<JobResult> {
+  const root = await lineage.runner.awaitShared(() => lineage.node());
+  const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
+  return lineage.runner.run({ id: newId(), label: showCall(call), root, sink, shipments }, all);
+}
+
+async function writeCheckpoint(lineage: Lineage, call: Call, root: string): Promise<void> {
+  const folder = join(root, `rdd-${lineage.id}-${newId()}`);
+  mkdirSync(folder, { recursive: true });
+  // The folder lasts as long as this array, which only a checkpoint that is whole ever hands to the lineage.
+  const blocks: Block[] = [];
+  lineage.runner.folders.removeWith(blocks, folder);
+  const { partitions } = await submit(lineage, call, { kind: 'checkpoint', folder }, []);
+  for (const [block] of partitions) blocks.push(block as Block);
+  await lineage.cutAt(blocks, folder);
+}
+
+/** Checkpoints come first, so that the job reads them and nothing is computed twice. */
+async function writeCheckpoints(lineage: Lineage): Promise<void> {
+  for (const ancestor of lineage.awaitingCheckpoints()) {
+    const { checkpoint } = ancestor;
+    if (checkpoint === undefined) continue;
+    checkpoint.writing ??= writeCheckpoint(ancestor, checkpoint.call, checkpoint.root).catch((error) => {
+      checkpoint.writing = undefined;
+      throw error;
+    });
+    await checkpoint.writing;
+  }
+}
 
 /** Runs a task for each of `partitions`, or for all. */
 export async function runJob(
@@ -16,10 +59,9 @@ export async function runJob(
   shipments: Shipment[] = [],
   partitions?: number[],
 ): Promise<JobResult> {
-  const root = await lineage.node();
-  const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
   try {
-    return await lineage.runner.run({ label: showCall(call), root, sink, shipments }, all);
+    await lineage.runner.awaitShared(() => writeCheckpoints(lineage));
+    return await submit(lineage, call, sink, shipments, partitions);
   } catch (error) {
     // It was made when a message came in. From here, its stack leads to the user's `await`.
     if (error instanceof FiresteelError) Error.captureStackTrace(error, runJob);
@@ -27,51 +69,83 @@ export async function runJob(
   }
 }
 
-type Sinks = typeof sinks;
-type SinkName = {
-  [Name in keyof Sinks]: Sinks[Name] extends (task: TaskEnv, ...args: never[]) => RowSink ? Name : never;
-}[keyof Sinks];
-type ArgumentsOf<Name extends SinkName> = Sinks[Name] extends (task: TaskEnv, ...args: infer Args) => unknown
-  ? Args
-  : never;
-type ResultOf<Name extends SinkName> = ReturnType<Sinks[Name]> extends RowSink<infer Result> ? Result : never;
-
-/** Runs one of the engine's own sinks, and gives the result of each partition. */
-export async function runKernel<Name extends SinkName>(
+/** Runs one of the engine's own sinks for some partitions, or for all, and gives the result of each. */
+export async function runKernelOn<Args extends unknown[], Result>(
   lineage: Lineage,
   call: Call,
-  kernel: Name,
-  ...args: ArgumentsOf<Name>
-): Promise<ResultOf<Name>[]> {
-  const shipment = capture(call, args);
-  const sink: Sink = { kind: 'kernel', code: { parcel: shipment.parcel.id, kernel } };
-  const { partitions } = await runJob(lineage, call, sink, [shipment]);
-  return partitions.map(([result]) => result as ResultOf<Name>);
+  partitions: number[] | undefined,
+  kernel: SinkKernel<Args, Result>,
+  ...args: Args
+): Promise<Result[]> {
+  if (partitions?.length === 0) return [];
+  const shipment = capture(call, [kernel, ...args]);
+  const result = await runJob(lineage, call, { kind: 'kernel', parcel: shipment.parcel.id }, [shipment], partitions);
+  return result.partitions.map(([row]) => row as Result);
+}
+
+export function runKernel<Args extends unknown[], Result>(
+  lineage: Lineage,
+  call: Call,
+  kernel: SinkKernel<Args, Result>,
+  ...args: Args
+): Promise<Result[]> {
+  return runKernelOn(lineage, call, undefined, kernel, ...args);
 }
 
 /** Appends the rows of each partition to `rows`, up to `limit`. `flat` would be several times slower. */
-export function appendRows(rows: unknown[], partitions: unknown[][], limit: number = Infinity): unknown[] {
+function appendRows(rows: unknown[], partitions: unknown[][], limit: number = Infinity): unknown[] {
   for (const partition of partitions) for (const row of partition) if (rows.length < limit) rows.push(row);
   return rows;
 }
 
+export async function collectRows<T>(lineage: Lineage, call: Call, partitions?: number[]): Promise<T[]> {
+  return appendRows([], (await runJob(lineage, call, { kind: 'collect' }, [], partitions)).partitions) as T[];
+}
+
+export async function countRows(lineage: Lineage, call: Call): Promise<number> {
+  return (await runKernel(lineage, call, kernels.count)).reduce(kernels.plus, 0);
+}
+
+function recomputedDifferently(call: Call): FiresteelError {
+  return new FiresteelError(
+    'INCONSISTENT',
+    `While ${showCall(call)} ran, some data was lost and came back different, because a step is not deterministic. ` +
+      'Rows could be missed or repeated. Call checkpoint() on that RDD first.',
+  );
+}
+
+const MAX_RESTARTS = 3;
+
 /** Reads one partition, then four times as many each round, until it has `count` rows. */
-export async function takeRows(lineage: Lineage, call: Call, count: number): Promise<unknown[]> {
+export async function takeRows<T>(lineage: Lineage, call: Call, count: number): Promise<T[]> {
   const { numPartitions } = await lineage.shape();
   let rows: unknown[] = [];
   let revision: number | undefined;
-  for (let done = 0; rows.length < count && done < numPartitions; ) {
+  for (let done = 0, restarts = 0; rows.length < count && done < numPartitions; ) {
     const first = done;
     const partitions = Array.from(
       { length: Math.min(numPartitions - done, Math.max(1, 3 * done)) },
       (_, i) => first + i,
     );
     const result = await runJob(lineage, call, { kind: 'collect', limit: count - rows.length }, [], partitions);
-    // If a shuffle was recomputed differently between two rounds, the rows so far may come again, or never.
+    // If an input was recomputed differently between two rounds, the rows so far may come again, or never.
     const isStale = done > 0 && result.revision !== revision;
+    if (isStale && ++restarts > MAX_RESTARTS) throw recomputedDifferently(call);
     rows = isStale ? [] : appendRows(rows, result.partitions, count);
     done = isStale ? 0 : done + partitions.length;
     revision = result.revision;
   }
-  return rows;
+  return rows as T[];
+}
+
+/** One job for each partition, started when the rows of the one before have all been taken. */
+export async function* iterateRows<T>(lineage: Lineage, call: Call): AsyncGenerator<T, void> {
+  const { numPartitions } = await lineage.shape();
+  let first: number | undefined;
+  for (let partition = 0; partition < numPartitions; partition++) {
+    const { partitions, revision } = await runJob(lineage, call, { kind: 'collect' }, [], [partition]);
+    first ??= revision;
+    if (revision !== first) throw recomputedDifferently(call);
+    yield* partitions.pop() as T[];
+  }
 }

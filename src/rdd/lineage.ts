@@ -1,10 +1,13 @@
 // What an RDD is: its parents, and a recipe for computing it from them. Nothing is looked up until an action asks.
 // Then come two passes, each done once: shapes, for which files are listed; and plans, for which jobs may run.
+
+import type { StorageLevel } from '../api/rows.js';
 import { type Call, showCall } from '../closure/capture.js';
 import { type Shipment, withDependencies } from '../closure/parcel.js';
-import { type PlanNode, parentsFirst, type Shuffle } from '../plan/graph.js';
+import { type Exchange, newId, type PlanNode, parentsFirst } from '../plan/graph.js';
 import type { JobRunner } from '../plan/job-runner.js';
 import type { Op, Route, Split } from '../plan/ops.js';
+import type { Block } from '../storage/block.js';
 
 /** A way of placing keys in partitions. */
 export interface Placement {
@@ -12,6 +15,8 @@ export interface Placement {
   /** Two placements with the same count and identity put every key in the same partition. */
   identity: unknown;
   route(): Promise<{ route: Route; shipments: Shipment[] }>;
+  /** The partition of an encoded key, where the driver can tell. */
+  locate?(key: string): Promise<number>;
 }
 
 export interface Shape {
@@ -28,7 +33,7 @@ export interface Plan {
   op: Op;
   /** The default is all the parents. */
   parents?: PlanNode[];
-  shuffles?: Shuffle[];
+  shuffles?: Exchange[];
   splits?: Split[];
   shipments?: Shipment[];
 }
@@ -40,18 +45,68 @@ export interface Recipe {
   plan(parents: PlanNode[], shape: Shape, label: string): Plan | Promise<Plan>;
 }
 
+/** How many checkpoints have been asked for and not written. While there are none, no job has to look for any. */
+let unwrittenCheckpoints = 0;
+
 export class Lineage {
+  readonly id: number = newId();
+  name: string | undefined;
+  level: StorageLevel | undefined;
+  /** A checkpoint that has been asked for, until it is written. */
+  checkpoint: { call: Call; root: string; writing?: Promise<void> } | undefined;
+  checkpointFolder: string | undefined;
   private readonly memo: { shape?: Promise<Shape>; node?: Promise<PlanNode> } = {};
+  private planned: PlanNode | undefined;
 
   constructor(
     readonly runner: JobRunner,
     readonly call: Call,
-    readonly parents: Lineage[],
-    readonly recipe: Recipe,
+    public parents: Lineage[],
+    public recipe: Recipe,
   ) {}
 
-  derive(call: Call, recipe: Recipe): Lineage {
-    return new Lineage(this.runner, call, [this], recipe);
+  setLevel(level: StorageLevel | undefined): void {
+    this.level = level;
+    const root = this.planned;
+    if (root === undefined) return;
+    if (level !== undefined) {
+      root.cache ??= this.runner.newExchange({
+        label: root.label,
+        root,
+        sink: { kind: 'cache', level },
+        shipments: [],
+      });
+    } else if (root.cache !== undefined) {
+      this.runner.release(root.cache);
+      root.cache = undefined;
+    }
+  }
+
+  requestCheckpoint(call: Call, root: string): void {
+    if (this.checkpoint !== undefined || this.checkpointFolder !== undefined) return;
+    this.checkpoint = { call, root };
+    unwrittenCheckpoints++;
+  }
+
+  /** Those of the ancestry whose checkpoints are still to be written. */
+  awaitingCheckpoints(): Lineage[] {
+    return unwrittenCheckpoints === 0 ? [] : this.ancestry().filter(({ checkpoint }) => checkpoint !== undefined);
+  }
+
+  /** Makes this a source that reads `blocks`. The node changes in place, because its descendants hold it. */
+  async cutAt(blocks: Block[], folder: string): Promise<void> {
+    const [{ numPartitions, placement }, node] = [await this.shape(), await this.node()];
+    this.recipe = checkpointRecipe({ numPartitions, placement }, blocks);
+    this.parents = [];
+    this.memo.shape = Promise.resolve({ numPartitions, placement });
+    Object.assign(
+      node,
+      { parents: [], shuffles: [], shipments: [] },
+      this.recipe.plan([], { numPartitions }, node.label),
+    );
+    this.checkpoint = undefined;
+    this.checkpointFolder = folder;
+    unwrittenCheckpoints--;
   }
 
   /** All that this is computed from, and then itself. */
@@ -76,7 +131,19 @@ export class Lineage {
       const { op, splits, shuffles = [], shipments = [], ...plan } = await lineage.recipe.plan(parents, shape, label);
       const classes = classesOf(parents, [...shipments, ...shuffles.flatMap((shuffle) => shuffle.shipments)]);
       const { numPartitions } = shape;
-      return { label, op, numPartitions, parents: plan.parents ?? parents, shuffles, splits, shipments, classes };
+      lineage.planned = {
+        id: lineage.id,
+        label,
+        op,
+        numPartitions,
+        parents: plan.parents ?? parents,
+        shuffles,
+        splits,
+        shipments,
+        classes,
+      };
+      lineage.setLevel(lineage.level);
+      return lineage.planned;
     });
   }
 
@@ -95,6 +162,14 @@ export class Lineage {
     }
     return this.memo[pass] as NonNullable<Lineage['memo'][K]>;
   }
+}
+
+function checkpointRecipe(shape: Shape, splits: Block[]): Recipe {
+  return {
+    detail: 'checkpoint',
+    shape: () => shape,
+    plan: () => ({ op: { kind: 'block', isCheckpoint: true }, splits }),
+  };
 }
 
 const NO_CLASSES: ReadonlySet<Shipment> = new Set();

@@ -2,21 +2,13 @@
 
 import type { Partitioner } from '../api/rows.js';
 import { type Call, capture } from '../closure/capture.js';
-import { ByteWriter } from '../codec/bytes.js';
-import { hashBytes } from '../codec/hash.js';
-import { writeKey } from '../codec/key.js';
+import { keyText } from '../codec/key.js';
 import { FiresteelError } from '../common/errors.js';
-import { HashRouter, RangeRouter, type Router } from '../shuffle/routers.js';
+import { HashRouter, RangeRouter } from '../shuffle/routers.js';
 import { badArgument, called, checkBoolean, checkPartitions } from './arguments.js';
 import type { Placement } from './lineage.js';
-import { hashPlacement, RangePlacement } from './placements.js';
+import { hashPlacement, RangePlacement, routeKey } from './placements.js';
 import type { RDD } from './rdd.js';
-
-function routeKey(router: Router, key: unknown): number {
-  const out = new ByteWriter(32);
-  writeKey(out, key);
-  return router.route(out, 0, hashBytes(out.view, 0, out.length));
-}
 
 /** Places keys by a hash of their value, which is the same in every process. Two with the same count are equal. */
 export class HashPartitioner implements Partitioner {
@@ -29,7 +21,7 @@ export class HashPartitioner implements Partitioner {
 
   /** The partition of `key`. */
   getPartition(key: unknown): number {
-    return routeKey(new HashRouter(this.numPartitions), key);
+    return routeKey(new HashRouter(this.numPartitions), keyText(key));
   }
 }
 
@@ -50,7 +42,7 @@ export class RangePartitioner<K = unknown> implements Partitioner<K> {
   /** The partition of `key`. It can be called once an action has run with this partitioner. */
   getPartition(key: K): number {
     const { bounds, ascending } = this.placement;
-    if (bounds !== undefined) return routeKey(new RangeRouter(this.numPartitions, bounds, ascending), key);
+    if (bounds !== undefined) return routeKey(new RangeRouter(this.numPartitions, bounds, ascending), keyText(key));
     throw new FiresteelError(
       'BAD_ARGUMENT',
       'This RangePartitioner has no ranges yet. Run an action that uses it first.',

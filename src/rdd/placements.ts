@@ -1,12 +1,24 @@
 // The engine's own ways of placing keys in partitions.
 import type { Call } from '../closure/capture.js';
-import type { KeySample } from '../kernels/sinks.js';
+import { ByteWriter } from '../codec/bytes.js';
+import { hashBytes } from '../codec/hash.js';
+import { type KeySample, sampleKeys } from '../kernels/sinks.js';
+import { HashRouter, RangeRouter, type Router } from '../shuffle/routers.js';
+import { checkBoolean, checkPartitions } from './arguments.js';
 import { runKernel } from './jobs.js';
-import type { Lineage, Placement } from './lineage.js';
+import type { Lineage, Placement, Shape } from './lineage.js';
+import type { Keyed } from './recipes.js';
 
 const SAMPLES_PER_RANGE = 300;
 const MAX_SAMPLES = 300_000;
 const MAX_SAMPLES_PER_TASK = 20_000;
+
+/** The partition of a key that `keyText` has encoded. */
+export function routeKey(router: Router, key: string): number {
+  const out = new ByteWriter(key.length);
+  out.raw(Buffer.from(key, 'latin1'));
+  return router.route(out, 0, hashBytes(out.view, 0, out.length));
+}
 
 export class RangePlacement implements Placement {
   readonly identity: unknown = this;
@@ -15,7 +27,8 @@ export class RangePlacement implements Placement {
 
   constructor(
     readonly count: number,
-    private readonly sampled: Lineage,
+    /** It is let go once it has been sampled, so that a checkpoint can free it. */
+    private sampled: Lineage | undefined,
     private readonly call: Call,
     readonly ascending: boolean,
   ) {}
@@ -24,6 +37,7 @@ export class RangePlacement implements Placement {
     try {
       this.sampling ??= this.sample();
       this.bounds = await this.sampling;
+      this.sampled = undefined;
     } catch (error) {
       this.sampling = undefined;
       throw error;
@@ -34,14 +48,17 @@ export class RangePlacement implements Placement {
     };
   }
 
+  async locate(key: string): Promise<number> {
+    await this.route();
+    return routeKey(new RangeRouter(this.count, this.bounds ?? [], this.ascending), key);
+  }
+
   private async sample(): Promise<Uint8Array[]> {
-    if (this.count === 1) return [];
-    const { numPartitions } = await this.sampled.shape();
+    const { sampled } = this;
+    if (this.count === 1 || sampled === undefined) return [];
+    const { numPartitions } = await sampled.shape();
     const size = Math.max(20, Math.ceil(Math.min(MAX_SAMPLES, SAMPLES_PER_RANGE * this.count) / numPartitions));
-    return boundsOf(
-      await runKernel(this.sampled, this.call, 'sampleKeys', Math.min(size, MAX_SAMPLES_PER_TASK)),
-      this.count,
-    );
+    return boundsOf(await runKernel(sampled, this.call, sampleKeys, Math.min(size, MAX_SAMPLES_PER_TASK)), this.count);
   }
 }
 
@@ -61,5 +78,24 @@ function boundsOf(samples: KeySample[], count: number): Uint8Array[] {
 }
 
 export function hashPlacement(count: number): Placement {
-  return { count, identity: 'hash', route: async () => ({ route: { kind: 'hash', count }, shipments: [] }) };
+  return {
+    count,
+    identity: 'hash',
+    route: async () => ({ route: { kind: 'hash', count }, shipments: [] }),
+    locate: async (key) => routeKey(new HashRouter(count), key),
+  };
+}
+
+/** For pairs whose key is the partition that they should go to. */
+export function givenPlacement(count: number): Placement {
+  return { count, identity: {}, route: async () => ({ route: { kind: 'given', count }, shipments: [] }) };
+}
+
+/** How to sort `pairs` across all partitions. */
+export function sorting(pairs: Lineage, call: Call, ascending: boolean, numPartitions: number | undefined): Keyed {
+  checkBoolean(call, 'ascending', ascending);
+  checkPartitions(call, numPartitions);
+  const placement = ([parent]: Shape[]): Placement =>
+    new RangePlacement(numPartitions ?? Math.max(1, parent.numPartitions), pairs, call, ascending);
+  return { read: 'pairs', order: ascending ? 'ascending' : 'descending', placement };
 }

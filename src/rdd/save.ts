@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { SaveOptions } from '../api/files.js';
 import type { Call } from '../closure/capture.js';
 import { OutputCommit } from '../io/commit.js';
+import * as kernels from '../kernels/index.js';
 import { checkBoolean, checkChoice, checkOptions, checkPath } from './arguments.js';
 import { runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
@@ -15,11 +16,11 @@ export async function saveText(lineage: Lineage, call: Call, path: string | URL,
   const shapes = await Promise.all(lineage.ancestry().map((ancestor) => ancestor.shape()));
   const output = new OutputCommit(destination, overwrite, [
     ...shapes.flatMap(({ files = [] }) => files),
-    lineage.runner.scratch,
+    lineage.runner.folders.scratch,
   ]);
-  await lineage.runner.withStaging(output.staging, async () => {
+  await lineage.runner.folders.withStaging(output.staging, async () => {
     output.begin();
-    const winners = await runKernel(lineage, call, 'saveText', output.attempts, compression, output.isReplacing);
+    const winners = await runKernel(lineage, call, kernels.saveText, output.attempts, compression, output.isReplacing);
     output.commit(winners, compression === 'gzip' ? '.gz' : '');
   });
 }

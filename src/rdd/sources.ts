@@ -1,37 +1,66 @@
 // The recipes of RDDs that have no parent.
 import type { Paths, TextFileOptions } from '../api/files.js';
+import type { SourceOptions } from '../api/rows.js';
 import { type Call, CapturingClassTable } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { decodeRows, encodeRows } from '../codec/batch.js';
 import type { TextFormat } from '../io/line-splitter.js';
 import { listFiles } from '../io/listing.js';
 import { type FileRange, planSplits } from '../io/splits.js';
-import { badArgument, checkChoice, checkOptions, checkPartitions, checkPath } from './arguments.js';
+import { boundaryOf } from '../plan/partitions.js';
+import type { Block } from '../storage/block.js';
+import { badArgument, checkChoice, checkEncoding, checkOptions, checkPartitions, checkPath } from './arguments.js';
 import type { Recipe } from './lineage.js';
 
-/** The rows are encoded now, so later changes to the collection do not show, and tasks cannot change it. */
-export function collectionRecipe(call: Call, collection: Iterable<unknown>, numPartitions: number): Recipe {
+/** What a collection has become. It holds no reference to the user's own. */
+interface Encoded {
+  splits: Block[];
+  shipments: Shipment[];
+}
+
+/** Without `numPartitions`, each row is a partition. */
+function encode(call: Call, collection: Iterable<unknown>, numPartitions?: number): Encoded {
   if (typeof collection?.[Symbol.iterator] !== 'function')
     throw badArgument(call, 'an array or another iterable', collection);
   const classes = new CapturingClassTable(call);
-  let rows = collection as unknown[];
-  if (!Array.isArray(collection)) {
-    // A generator may yield the same object again and again, changed, so each row is copied as it comes.
-    rows = decodeRows(encodeRows(collection, classes), classes);
-  }
-  const boundary = (i: number): number => Math.floor((i * rows.length) / numPartitions);
-  const splits = Array.from({ length: numPartitions }, (_, i) =>
-    encodeRows(rows.slice(boundary(i), boundary(i + 1)), classes),
-  );
-  return storedRows(splits, classes.shipments);
+  // A generator may yield the same object again and again, changed, so each row is copied as it comes.
+  const rows = Array.isArray(collection) ? collection : decodeRows(encodeRows(collection, classes), classes);
+  const count = numPartitions ?? (rows.length === 0 ? 0 : checkPartitions(call, rows.length));
+  const splits = Array.from({ length: count }, (_, i): Block => {
+    const batches = encodeRows(
+      rows.slice(boundaryOf(i, rows.length, count), boundaryOf(i + 1, rows.length, count)),
+      classes,
+    );
+    return { batches, sizeBytes: batches.reduce((sum, batch) => sum + batch.length, 0), digest: '' };
+  });
+  return { splits, shipments: classes.shipments };
 }
 
-/** A function of its own, so that the recipe does not keep the user's collection alive. */
-function storedRows(splits: Uint8Array[][], shipments: Shipment[]): Recipe {
+function encodedRecipe(load: Encoded | (() => Promise<Encoded>)): Recipe {
+  let encoded: Encoded;
   return {
-    shape: () => ({ numPartitions: splits.length }),
-    plan: () => ({ op: { kind: 'rows' }, splits, shipments }),
+    async shape() {
+      encoded = typeof load === 'function' ? await load() : load;
+      return { numPartitions: encoded.splits.length };
+    },
+    plan: () => ({ op: { kind: 'block' }, ...encoded }),
   };
+}
+
+/** The rows are encoded now, so later changes to the collection do not show, and tasks cannot change it. */
+export function collectionRecipe(call: Call, collection: Iterable<unknown>, numPartitions: number): Recipe {
+  return encodedRecipe(encode(call, collection, numPartitions));
+}
+
+/** A partition for each description, with that as its one row. */
+export function descriptionsRecipe(
+  call: Call,
+  partitions: SourceOptions<unknown, unknown>['partitions'] | number,
+): Recipe {
+  if (typeof partitions === 'function') return encodedRecipe(async () => encode(call, await partitions()));
+  return encodedRecipe(
+    encode(call, typeof partitions === 'number' ? Array(checkPartitions(call, partitions)).keys() : partitions),
+  );
 }
 
 export function rangeRecipe(call: Call, start: number, end: number, step: number, numPartitions: number): Recipe {
@@ -52,11 +81,7 @@ function textFormatOf(call: Call, { encoding = 'utf-8', delimiter, onBadBytes = 
     throw badArgument(call, 'some text for `delimiter`', delimiter);
   }
   checkChoice(call, 'onBadBytes', onBadBytes, ['fail', 'replace']);
-  try {
-    return { encoding: new TextDecoder(encoding.replace(/^utf16/i, 'utf-16')).encoding, delimiter, onBadBytes };
-  } catch {
-    throw badArgument(call, "an `encoding` such as 'utf-8', 'windows-1252' or 'utf-16le'", encoding);
-  }
+  return { encoding: checkEncoding(call, encoding), delimiter, onBadBytes };
 }
 
 export function textRecipe(call: Call, paths: Paths, options: TextFileOptions, parallelism: number): Recipe {

@@ -3,25 +3,26 @@
 //
 // It keeps no plan of what comes next. After anything that matters, it walks back from each job to the stages
 // whose inputs are all there, and so first runs, reuse, and recovery from loss are the same code.
-import type { Shuffle, Target } from '../plan/graph.js';
-import type { Outcome, ResultBlock } from '../plan/messages.js';
-import type { Output } from '../shuffle/format.js';
+import type { Exchange, Target } from '../plan/graph.js';
+import type { Outcome, ResultBlock, Update } from '../plan/messages.js';
 import type { Report } from './events.js';
-import { OutputTracker, type StoredFile } from './output-tracker.js';
+import { OutputTracker, type Stored, type StoredFile } from './output-tracker.js';
 import { Stage, type StageFailure, type TaskSet } from './stage.js';
 
 export type DagEvent =
   | { type: 'jobSubmitted'; jobId: number; target: Target; partitions: number[] }
   | { type: 'jobCancelled'; jobId: number }
-  | { type: 'taskSucceeded'; setId: number; partition: number; executorId: number; output: Output | ResultBlock }
+  | { type: 'taskSucceeded'; setId: number; partition: number; executorId: number; output: Stored; updates: Update[] }
   | { type: 'inputLost'; setId: number; partition: number; outcome: Extract<Outcome, { status: 'inputLost' }> }
   | { type: 'setFailed'; setId: number; failure: StageFailure }
   | { type: 'executorLost'; executorId: number; reason: string }
-  | { type: 'shuffleReleased'; shuffleId: number };
+  | { type: 'blockUnwanted'; exchangeId: number; partition: number; file: string }
+  | { type: 'exchangeReleased'; exchangeId: number };
 
 export type DagCommand =
   | { type: 'submitSet'; set: TaskSet }
   | { type: 'closeSet'; setId: number }
+  | { type: 'accumulate'; stage: Stage; updates: Update[] }
   | { type: 'discard'; files: StoredFile[] }
   /** Jobs on one RDD with the same `revision` have read the same data. */
   | { type: 'jobSucceeded'; jobId: number; results: ResultBlock[]; revision: number }
@@ -42,8 +43,8 @@ interface ActiveSet {
   remaining: number;
   /** The jobs that are waiting for it. */
   jobs: Set<Job>;
-  /** Where its outputs go: to a shuffle, or to the results of its one job. */
-  shuffle?: Shuffle;
+  /** Where its outputs go: to an exchange, or to the results of its one job. */
+  exchange?: Exchange;
 }
 
 export interface DagLimits {
@@ -55,8 +56,8 @@ export class DAGScheduler {
   private readonly jobs: Map<number, Job> = new Map();
   private readonly sets: Map<number, ActiveSet> = new Map();
   private readonly tracker: OutputTracker = new OutputTracker();
-  /** The map stages that jobs are waiting for. Jobs that need the same shuffle share its stage. */
-  private stages: Map<Shuffle, Stage> = new Map();
+  /** The stages that jobs are waiting for. Jobs that need the same exchange share its stage. */
+  private stages: Map<Exchange, Stage> = new Map();
   private commands: DagCommand[] = [];
   private nextStageId = 0;
   private nextSetId = 0;
@@ -66,6 +67,11 @@ export class DAGScheduler {
   /** How much it is holding on to, for finding leaks. */
   get load(): number {
     return this.jobs.size + this.sets.size + this.stages.size + this.tracker.size;
+  }
+
+  /** The size of all shuffle outputs and cached blocks. */
+  get storedBytes(): number {
+    return this.tracker.sizeBytes;
   }
 
   handle(event: DagEvent): DagCommand[] {
@@ -102,23 +108,28 @@ export class DAGScheduler {
       case 'executorLost':
         this.closeReadersOf(this.tracker.loseExecutor(event.executorId));
         return true;
-      case 'shuffleReleased':
-        this.tracker.release(event.shuffleId);
+      case 'blockUnwanted':
+        if (!this.tracker.lose(event.exchangeId, event.partition, event.file)) return false;
+        this.closeReadersOf(new Set([event.exchangeId]));
+        return true;
+      case 'exchangeReleased':
+        this.tracker.release(event.exchangeId);
         return false;
     }
   }
 
-  private onSuccess({ setId, partition, executorId, output }: DagEvent & { type: 'taskSucceeded' }): boolean {
+  private onSuccess({ setId, partition, executorId, output, updates }: DagEvent & { type: 'taskSucceeded' }): boolean {
     const active = this.sets.get(setId);
     if (active === undefined || active.set.stage.running.get(partition) !== active.set) {
       if (output.file !== undefined) this.tracker.discarded.push({ executorId, file: output.file });
       return false;
     }
     active.set.stage.running.delete(partition);
+    if (updates.length > 0) this.commands.push({ type: 'accumulate', stage: active.set.stage, updates });
     const isDone = --active.remaining === 0;
     if (isDone) this.closeSet(active);
-    if (active.shuffle !== undefined) {
-      const changed = this.tracker.add(active.shuffle, partition, output as Output, executorId);
+    if (active.exchange !== undefined) {
+      const changed = this.tracker.add(active.exchange, partition, output, executorId);
       if (changed.size > 0) this.forgetWhatCameFrom(changed);
       return isDone || changed.size > 0;
     }
@@ -142,20 +153,23 @@ export class DAGScheduler {
   private onInputLost({ setId, partition, outcome }: DagEvent & { type: 'inputLost' }): boolean {
     const active = this.sets.get(setId);
     if (active === undefined) return false;
-    const { stage } = active.set;
-    this.tracker.lose(outcome.shuffleId, outcome.partition, outcome.file);
-    // Each output may be lost a few times. More than that is a disk that does not keep what it is given.
-    const output = `${outcome.shuffleId}:${outcome.partition}`;
-    const failures = (stage.losses.get(output) ?? 0) + 1;
-    stage.losses.set(output, failures);
-    if (failures > this.limits.maxTaskFailures) this.failJobsOf(setId, { stage, partition, failures, outcome });
-    this.closeReadersOf(new Set([outcome.shuffleId]));
+    const { stage, inputs } = active.set;
+    for (const [exchangeId, outputs] of inputs) {
+      const lost = outputs.findIndex((output) => output?.file === outcome.file);
+      if (lost < 0) continue;
+      this.tracker.lose(exchangeId, lost, outcome.file);
+      // Each output may be lost a few times. More than that is a disk that does not keep what it is given.
+      const failures = (stage.losses.get(`${exchangeId}:${lost}`) ?? 0) + 1;
+      stage.losses.set(`${exchangeId}:${lost}`, failures);
+      if (failures > this.limits.maxTaskFailures) this.failJobsOf(setId, { stage, partition, failures, outcome });
+      this.closeReadersOf(new Set([exchangeId]));
+    }
     return true;
   }
 
-  private closeReadersOf(shuffleIds: Set<number>): void {
+  private closeReadersOf(exchangeIds: Set<number>): void {
     for (const active of this.sets.values()) {
-      if (active.set.inputs.some(([id]) => shuffleIds.has(id))) this.closeSet(active);
+      if (active.set.stage.inputs.some(({ id }) => exchangeIds.has(id))) this.closeSet(active);
     }
   }
 
@@ -185,7 +199,7 @@ export class DAGScheduler {
 
   /** Ends the jobs that are done, starts what the others can run, and stops what none of them needs. */
   private reconcile(): void {
-    const needed: Map<Shuffle, Stage> = new Map();
+    const needed: Map<Exchange, Stage> = new Map();
     for (const active of this.sets.values()) active.jobs.clear();
     for (const job of this.jobs.values()) {
       const missing = job.partitions.filter((partition) => !job.results.has(partition));
@@ -194,38 +208,44 @@ export class DAGScheduler {
         continue;
       }
       const results = job.partitions.map((partition) => job.results.get(partition) as ResultBlock);
-      const revision = job.stage.inputs.reduce((sum, shuffle) => sum + this.tracker.revision(shuffle), 0);
+      const revision = job.stage.inputs.reduce((sum, input) => sum + this.tracker.revision(input), 0);
       this.endJob(job.id, { type: 'jobSucceeded', jobId: job.id, results, revision });
     }
     this.stages = needed;
     for (const active of this.sets.values()) if (active.jobs.size === 0) this.closeSet(active);
   }
 
-  private advance(job: Job, missing: number[], needed: Map<Shuffle, Stage>): void {
-    const work: Map<Shuffle | undefined, [Stage, number[]]> = new Map([[undefined, [job.stage, missing]]]);
-    for (const [shuffle, [stage, partitions]] of work) {
+  private advance(job: Job, missing: number[], needed: Map<Exchange, Stage>): void {
+    const work: [Exchange | undefined, Stage, number[]][] = [[undefined, job.stage, missing]];
+    const visited: Map<Exchange, Set<number>> = new Map();
+    for (const [exchange, stage, partitions] of work) {
       const idle = partitions.filter((partition) => !stage.running.has(partition));
-      for (const set of new Set(stage.running.values())) this.sets.get(set.id)?.jobs.add(job);
+      for (const set of new Set(partitions.map((partition) => stage.running.get(partition)))) {
+        if (set !== undefined) this.sets.get(set.id)?.jobs.add(job);
+      }
       if (idle.length === 0) continue;
       let isReady = true;
-      for (const input of stage.inputs) {
-        const absent = this.tracker.missing(input);
+      for (const [input, wanted] of stage.needsOf(idle)) {
+        const absent = this.tracker.missing(input, wanted);
         if (absent.length === 0) continue;
         isReady = false;
         const parent = needed.get(input) ?? this.stages.get(input) ?? new Stage(this.nextStageId++, input);
+        const before = visited.get(input);
+        const unvisited = absent.filter((partition) => !before?.has(partition));
         needed.set(input, parent);
-        work.set(input, [parent, absent]);
+        visited.set(input, new Set([...(before ?? []), ...unvisited]));
+        if (unvisited.length > 0) work.push([input, parent, unvisited]);
       }
-      if (isReady) this.submit(job, stage, idle, shuffle);
+      if (isReady) this.submit(job, stage, idle, exchange);
     }
   }
 
-  private submit(job: Job, stage: Stage, partitions: number[], shuffle: Shuffle | undefined): void {
-    const inputs: TaskSet['inputs'] = stage.inputs.map((input) => [input.id, this.tracker.outputs(input)]);
+  private submit(job: Job, stage: Stage, partitions: number[], exchange: Exchange | undefined): void {
+    const inputs = new Map(stage.inputs.map((input) => [input.id, this.tracker.outputs(input)]));
     const set: TaskSet = { id: this.nextSetId++, stage, partitions, inputs };
-    if (shuffle !== undefined) for (const input of stage.inputs) this.tracker.noteReader(input, shuffle);
+    if (exchange !== undefined) for (const input of stage.inputs) this.tracker.noteReader(input, exchange);
     for (const partition of partitions) stage.running.set(partition, set);
-    this.sets.set(set.id, { set, remaining: partitions.length, jobs: new Set([job]), shuffle });
+    this.sets.set(set.id, { set, remaining: partitions.length, jobs: new Set([job]), exchange });
     const event = { stageId: stage.id, name: stage.target.label, tasks: partitions.length };
     this.commands.push({ type: 'report', name: 'stageStart', event }, { type: 'submitSet', set });
   }

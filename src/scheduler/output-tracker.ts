@@ -1,6 +1,13 @@
-// Where the map outputs of each shuffle are, and what has been computed from them.
-import type { Shuffle } from '../plan/graph.js';
-import type { Output } from '../shuffle/format.js';
+// Where the outputs of each shuffle and cached RDD are, and what has been computed from them.
+import type { Exchange } from '../plan/graph.js';
+
+/** What the scheduler needs to know of a map output or a cached block. */
+export interface Stored {
+  /** Missing when the contents came with it. */
+  file?: string;
+  sizeBytes: number;
+  digest: string;
+}
 
 export interface StoredFile {
   executorId: number;
@@ -8,7 +15,7 @@ export interface StoredFile {
 }
 
 interface Slot {
-  output: Output;
+  output: Stored;
   executorId: number;
 }
 
@@ -17,21 +24,22 @@ interface Store {
   missing: number;
   /** The digest of each output that others may have read. It is kept when the output is lost. */
   digests: (string | undefined)[];
-  /** The shuffles that are computed from this one. */
+  /** The exchanges that are computed from this one. */
   readers: Set<number>;
-  /** The shuffles that this one is computed from. */
+  /** The exchanges that this one is computed from. */
   inputs: Set<number>;
-  /** Goes up whenever what was read from this shuffle stops being true. */
+  /** Goes up whenever what was read from this exchange stops being true. */
   revision: number;
 }
 
-/** It knows shuffles only by id, so that it keeps no lineage alive. */
+/** It knows exchanges only by id, so that it keeps no lineage alive. */
 export class OutputTracker {
   private readonly stores: Map<number, Store> = new Map();
   /** Files that nothing needs any more. The owner takes them from here. */
   discarded: StoredFile[] = [];
+  private heldBytes = 0;
 
-  private storeOf({ id, root }: Shuffle): Store {
+  private storeOf({ id, root }: Exchange): Store {
     let store = this.stores.get(id);
     if (store === undefined) {
       const slots = new Array(root.numPartitions).fill(undefined);
@@ -45,35 +53,43 @@ export class OutputTracker {
     return this.stores.size;
   }
 
-  missing(shuffle: Shuffle): number[] {
-    const { slots, missing } = this.storeOf(shuffle);
-    return missing === 0 ? [] : slots.flatMap((slot, partition) => (slot === undefined ? [partition] : []));
+  /** The size of all the outputs. */
+  get sizeBytes(): number {
+    return this.heldBytes;
   }
 
-  outputs(shuffle: Shuffle): Output[] {
-    return this.storeOf(shuffle).slots.map((slot) => (slot as Slot).output);
+  /** Those of `partitions`, or of all, that are not stored. */
+  missing(exchange: Exchange, partitions?: Iterable<number>): number[] {
+    const { slots, missing } = this.storeOf(exchange);
+    return missing === 0 ? [] : [...(partitions ?? slots.keys())].filter((partition) => slots[partition] === undefined);
   }
 
-  revision(shuffle: Shuffle): number {
-    return this.storeOf(shuffle).revision;
+  outputs(exchange: Exchange): (Stored | undefined)[] {
+    return this.storeOf(exchange).slots.map((slot) => slot?.output);
   }
 
-  noteReader(shuffle: Shuffle, reader: Shuffle): void {
-    this.storeOf(shuffle).readers.add(reader.id);
-    this.storeOf(reader).inputs.add(shuffle.id);
+  revision(exchange: Exchange): number {
+    return this.storeOf(exchange).revision;
+  }
+
+  noteReader(exchange: Exchange, reader: Exchange): void {
+    this.storeOf(exchange).readers.add(reader.id);
+    this.storeOf(reader).inputs.add(exchange.id);
   }
 
   /**
-   * Records an output. If it differs from the one that it replaces, everything that was computed from the shuffle
-   * is dropped, and the ids of all the shuffles that have changed are returned.
+   * Records an output. If it differs from the one that it replaces, everything that was computed from the exchange
+   * is dropped, and the ids of all the exchanges that have changed are returned.
    */
-  add(shuffle: Shuffle, partition: number, output: Output, executorId: number): Set<number> {
-    const store = this.storeOf(shuffle);
+  add(exchange: Exchange, partition: number, output: Stored, executorId: number): Set<number> {
+    const store = this.storeOf(exchange);
     const before = store.digests[partition];
+    this.drop(store, partition);
     store.slots[partition] = { output, executorId };
     store.digests[partition] = output.digest;
     store.missing--;
-    const changed: Set<number> = new Set(before === undefined || before === output.digest ? [] : [shuffle.id]);
+    this.heldBytes += output.sizeBytes;
+    const changed: Set<number> = new Set(before === undefined || before === output.digest ? [] : [exchange.id]);
     for (const id of changed) {
       const stale = this.stores.get(id);
       if (stale === undefined) continue;
@@ -85,14 +101,14 @@ export class OutputTracker {
   }
 
   /** Drops an output that could not be read, unless it has been replaced since. */
-  lose(shuffleId: number, partition: number, file: string): boolean {
-    const store = this.stores.get(shuffleId);
+  lose(exchangeId: number, partition: number, file: string): boolean {
+    const store = this.stores.get(exchangeId);
     if (store?.slots[partition]?.output.file !== file) return false;
     this.drop(store, partition);
     return true;
   }
 
-  /** Drops the executor's files, and returns the shuffles that had any. Small outputs are held here, and survive. */
+  /** Drops the executor's files, and returns the exchanges that had any. Small outputs are held here, and survive. */
   loseExecutor(executorId: number): Set<number> {
     const damaged: Set<number> = new Set();
     for (const [id, store] of this.stores) {
@@ -105,13 +121,13 @@ export class OutputTracker {
     return damaged;
   }
 
-  /** Forgets a shuffle that the program can no longer reach. */
-  release(shuffleId: number): void {
-    const store = this.stores.get(shuffleId);
+  /** Forgets an exchange that the program can no longer reach. */
+  release(exchangeId: number): void {
+    const store = this.stores.get(exchangeId);
     if (store === undefined) return;
     this.clear(store);
-    this.stores.delete(shuffleId);
-    for (const id of store.inputs) this.stores.get(id)?.readers.delete(shuffleId);
+    this.stores.delete(exchangeId);
+    for (const id of store.inputs) this.stores.get(id)?.readers.delete(exchangeId);
   }
 
   private clear(store: Store): void {
@@ -124,6 +140,7 @@ export class OutputTracker {
     if (slot === undefined) return;
     store.slots[partition] = undefined;
     store.missing++;
+    this.heldBytes -= slot.output.sizeBytes;
     if (slot.output.file !== undefined) this.discarded.push({ executorId: slot.executorId, file: slot.output.file });
   }
 }

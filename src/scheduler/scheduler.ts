@@ -21,6 +21,11 @@ export class Scheduler {
     return this.dag.load + this.tasks.load;
   }
 
+  /** The size of all shuffle outputs and cached blocks. */
+  get storedBytes(): number {
+    return this.dag.storedBytes;
+  }
+
   handle(event: SchedulerEvent): SchedulerCommand[] {
     const commands: SchedulerCommand[] = [];
     const route = (message: DagEvent | TaskEvent | SchedulerCommand): void => {
@@ -40,7 +45,8 @@ export class Scheduler {
         case 'taskSucceeded':
         case 'inputLost':
         case 'setFailed':
-        case 'shuffleReleased':
+        case 'blockUnwanted':
+        case 'exchangeReleased':
           this.dag.handle(message).forEach(route);
           break;
         default:

@@ -129,12 +129,12 @@ export class TaskScheduler {
     const { id: setId, stage } = queue.set;
     const event = { stageId: stage.id, partition, attemptNumber: task.attempt };
     if (outcome.status === 'succeeded') {
-      const { output, metrics } = outcome;
+      const { output, metrics, updates } = outcome;
       queue.taskMs = metrics.durationMs;
       stage.history.delete(partition);
       return [
         { type: 'report', name: 'taskEnd', event: { ...event, succeeded: true, metrics } },
-        { type: 'taskSucceeded', setId, partition, executorId, output },
+        { type: 'taskSucceeded', setId, partition, executorId, output, updates },
       ];
     }
     if (!this.queues.has(setId)) return [];

@@ -1,8 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { ByteReader, SLACK, viewOf } from '../codec/bytes.js';
 import { wordAt } from '../codec/hash.js';
-import { codeOf, DamagedFile } from '../common/errors.js';
-import { readFully, withFile } from '../common/files.js';
+import { DamagedFile } from '../common/errors.js';
+import { readStored } from '../common/files.js';
 import {
   BLOCK_HEADER,
   INDEX_ENTRY,
@@ -21,18 +21,9 @@ export interface Segment {
   largestBlock: number;
 }
 
-/** No file stays open between reads, so any number of segments can be merged under any limit on descriptors. */
-function readInto(into: Buffer, output: Output, position: number, length: number): void {
-  if (output.bytes !== undefined) {
-    into.set(output.bytes.subarray(position, position + length));
-    return;
-  }
-  try {
-    if (withFile(output.file as string, 'r', (fd) => readFully(fd, into, 0, length, position)) === length) return;
-  } catch (error) {
-    throw codeOf(error) === 'ENOENT' ? new DamagedFile(output.file, 'is missing') : error;
-  }
-  throw new DamagedFile(output.file, 'has been cut short');
+function readInto(into: Buffer, { file, bytes }: Output, position: number, length: number): void {
+  if (bytes !== undefined) into.set(bytes.subarray(position, position + length));
+  else readStored(file as string, into, position, length);
 }
 
 /** A thread's tasks mostly take partitions in order, so each read of an index serves the next several. */

@@ -51,43 +51,64 @@ export class RecordDecoder {
 
 /** Steps through the keys of a merge, and through the values of each. */
 export class GroupReader {
-  /** The current key, as its first record has it. */
-  key: unknown = undefined;
+  /** Whether the current key has another value. `key` and `value` can be read only while it has. */
   hasValue = false;
-  /** Roughly what the values of this key that have been read would take of the heap, in one array. */
+  /** Roughly what the values of this key that have been taken would fill of the heap, in one array. */
   heapBytes = 0;
   private readonly sortKey: ByteWriter = new ByteWriter();
   private rank = 0;
 
+  /** With `isRanked`, each sort key goes on after the key, to order the key's values. */
   constructor(
     private readonly merger: Merger,
     private readonly decoder: RecordDecoder,
+    private readonly isRanked = false,
   ) {}
 
   /** Moves to the next key, passing over any values of this one that were not read. */
   nextKey(): boolean {
-    while (this.hasValue) this.step();
+    while (this.hasValue) this.skipValue();
     const record = this.merger.current;
     if (record === undefined) return false;
+    const { input, keyStart } = record;
+    if (this.isRanked) {
+      input.position = keyStart + HASH_BYTES;
+      readKey(input);
+    }
     this.sortKey.length = 0;
-    this.sortKey.copy(record.input.view, record.keyStart, record.keyEnd);
+    this.sortKey.copy(input.view, keyStart, this.isRanked ? input.position : record.keyEnd);
     this.rank = record.rank;
-    this.key = this.decoder.key(record);
     this.hasValue = true;
     this.heapBytes = 0;
     return true;
   }
 
-  nextValue(): unknown {
+  /** Orders the current keys of two readers. */
+  compare({ rank, sortKey }: GroupReader): number {
+    if (this.rank !== rank) return this.rank < rank ? -1 : 1;
+    return compareBytes(this.sortKey.view, 4, this.sortKey.length, sortKey.view, 4, sortKey.length);
+  }
+
+  /** A fresh copy of the key, as the current record spells it. */
+  key(): unknown {
+    return this.decoder.key(this.merger.current as SegmentReader);
+  }
+
+  /** A fresh copy of the current value. */
+  value(): unknown {
+    return this.decoder.value(this.merger.current as SegmentReader);
+  }
+
+  takeValue(): unknown {
     const record = this.merger.current as SegmentReader;
     const value = this.decoder.value(record);
     // A growing array needs its old and its new elements at once, and a string keeps its whole record alive.
     this.heapBytes += typeof value === 'number' ? 20 : 60 + record.recordEnd - record.keyStart;
-    this.step();
+    this.skipValue();
     return value;
   }
 
-  private step(): void {
+  skipValue(): void {
     this.merger.advance();
     const record = this.merger.current;
     const { view, length } = this.sortKey;
@@ -95,5 +116,33 @@ export class GroupReader {
       record !== undefined &&
       record.rank === this.rank &&
       compareBytes(view, 4, length, record.input.view, record.keyStart + 4, record.keyEnd) === 0;
+  }
+}
+
+/** Steps through the keys of several merges together. */
+export class CogroupReader {
+  /** Which of the sides have the current key. */
+  readonly has: boolean[];
+  private readonly isOpen: boolean[];
+
+  constructor(readonly sides: GroupReader[]) {
+    this.has = sides.map(() => true);
+    this.isOpen = sides.map(() => true);
+  }
+
+  /** Moves to the next key that any side has, and returns the first side that has it. */
+  nextKey(): GroupReader | undefined {
+    const { sides, has, isOpen } = this;
+    let least: GroupReader | undefined;
+    for (let i = 0; i < sides.length; i++) {
+      if (has[i]) isOpen[i] = sides[i].nextKey();
+      const order = !isOpen[i] ? 1 : least === undefined ? -1 : sides[i].compare(least);
+      if (order < 0) {
+        least = sides[i];
+        for (let before = 0; before < i; before++) has[before] = false;
+      }
+      has[i] = order <= 0;
+    }
+    return least;
   }
 }

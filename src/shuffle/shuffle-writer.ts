@@ -50,10 +50,24 @@ export class ShuffleWriter {
   }
 
   add(key: unknown, value: unknown): void {
-    const out = this.out;
-    const start = out.skip(this.headerBytes);
-    const isExact = writeKey(out, key);
+    const start = this.out.skip(this.headerBytes);
+    const isExact = writeKey(this.out, key);
     this.endKey(start);
+    this.endPair(start, isExact, key, value);
+  }
+
+  /** Adds a pair that is sorted by `rank` among those with its key. */
+  addRanked(key: unknown, rank: unknown, value: unknown): void {
+    const start = this.out.skip(this.headerBytes);
+    const isExact = writeKey(this.out, key);
+    this.endKey(start);
+    writeKey(this.out, rank);
+    this.setKeyLength(start);
+    this.endPair(start, isExact, key, value);
+  }
+
+  private endPair(start: number, isExact: boolean, key: unknown, value: unknown): void {
+    const out = this.out;
     if (!isExact || this.order === 'arrival') {
       out.byte(ORIGINAL_KEY);
       this.values.write(key, 'key');
@@ -78,6 +92,11 @@ export class ShuffleWriter {
     if (this.order === 'hash') out.view.setInt32(keyStart - HASH_BYTES, hash);
     else if (this.order === 'descending') invert(out.bytes, keyStart, out.length);
     else if (this.order === 'arrival') out.length = keyStart;
+    this.setKeyLength(start);
+  }
+
+  private setKeyLength(start: number): void {
+    const out = this.out;
     out.view.setInt32(start + PARTITION_BYTES, out.length - start - PARTITION_BYTES - RECORD_HEADER, true);
   }
 

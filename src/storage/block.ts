@@ -1,13 +1,16 @@
 // The rows of one partition at rest: in memory while they are few, and otherwise in a file of checksummed batches.
 import { closeSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import { codeOf, DamagedFile } from '../common/errors.js';
-import { readFully, withFile, writeFully } from '../common/files.js';
+import { DamagedFile } from '../common/errors.js';
+import { readStored, writeFully } from '../common/files.js';
+import { type Pages, readPages } from './pages.js';
 
 export interface Block {
   /** A path. A small block has its `batches` here instead. */
   file?: string;
   batches?: Uint8Array[];
+  /** Where the bytes of the file are in shared memory, for a cached block that a task is reading. */
+  pages?: Pages;
   sizeBytes: number;
   /** Tells whether a recomputed block differs. */
   digest: string;
@@ -15,6 +18,18 @@ export interface Block {
 
 /** In a file, each batch follows its u32 length and u32 CRC-32. */
 const HEADER_BYTES = 8;
+
+function headerOf(batch: Uint8Array): Buffer {
+  const header = Buffer.alloc(HEADER_BYTES);
+  header.writeUInt32LE(batch.length, 0);
+  header.writeUInt32LE(crc32(batch), 4);
+  return header;
+}
+
+/** The bytes that a block's file would hold. */
+export function framed(batches: Uint8Array[]): Buffer {
+  return Buffer.concat(batches.flatMap((batch) => [headerOf(batch), batch]));
+}
 
 export class BlockWriter {
   private held: Uint8Array[] = [];
@@ -29,9 +44,7 @@ export class BlockWriter {
   ) {}
 
   add(batch: Uint8Array): void {
-    const header = Buffer.alloc(HEADER_BYTES);
-    header.writeUInt32LE(batch.length, 0);
-    header.writeUInt32LE(crc32(batch), 4);
+    const header = headerOf(batch);
     this.checksum = crc32(header, this.checksum);
     this.sizeBytes += HEADER_BYTES + batch.length;
     this.held.push(header, batch);
@@ -56,29 +69,26 @@ export class BlockWriter {
   }
 }
 
-/** The batches of a block. No file stays open between them. */
-export function* readBlock({ file, batches, sizeBytes }: Block): Generator<Uint8Array> {
+/** The batches of a block, each valid until the next. No file stays open between them. */
+export function* readBlock({ file, batches, pages, sizeBytes }: Block): Generator<Uint8Array> {
   if (file === undefined) {
     yield* batches ?? [];
     return;
   }
+  const read = (into: Buffer, position: number): void =>
+    pages === undefined ? readStored(file, into, position, into.length) : readPages(pages, into, position);
   const header = Buffer.alloc(HEADER_BYTES);
-  const readBatch = (fd: number, position: number): Uint8Array => {
-    const length = readFully(fd, header, 0, HEADER_BYTES, position) === HEADER_BYTES ? header.readUInt32LE(0) : 0;
-    if (length === 0 || position + HEADER_BYTES + length > sizeBytes) throw new DamagedFile(file, 'is damaged');
-    const batch = Buffer.allocUnsafeSlow(length);
-    const isWhole = readFully(fd, batch, 0, length, position + HEADER_BYTES) === length;
-    if (!isWhole || crc32(batch) !== header.readUInt32LE(4)) throw new DamagedFile(file, 'fails its checksum');
-    return batch;
-  };
+  let buffer = Buffer.alloc(0);
   for (let position = 0; position < sizeBytes; ) {
-    let batch: Uint8Array;
-    try {
-      batch = withFile(file, 'r', (fd) => readBatch(fd, position));
-    } catch (error) {
-      throw codeOf(error) === 'ENOENT' ? new DamagedFile(file, 'is missing') : error;
-    }
-    position += HEADER_BYTES + batch.length;
+    read(header, position);
+    const length = header.readUInt32LE(0);
+    position += HEADER_BYTES;
+    if (length === 0 || position + length > sizeBytes) throw new DamagedFile(file, 'is damaged');
+    if (length > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * length));
+    const batch = buffer.subarray(0, length);
+    read(batch, position);
+    if (crc32(batch) !== header.readUInt32LE(4)) throw new DamagedFile(file, 'fails its checksum');
+    position += length;
     yield batch;
   }
 }

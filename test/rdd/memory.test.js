@@ -16,7 +16,8 @@ test('results and their order are the same with and without spilling', async () 
   };
   const roomy = await run(ownContext({ executorMemory: '2g' }));
   const cramped = await run(ownContext({ executorMemory: '64m' }));
-  expect([roomy.spills, cramped.spills]).toEqual([0, 9]);
+  // All nine map tasks spill as they sort, and all nine reducers as they merge.
+  expect([roomy.spills, cramped.spills]).toEqual([0, 18]);
   assert.deepEqual(cramped.results, roomy.results);
 });
 

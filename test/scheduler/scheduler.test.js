@@ -2,8 +2,14 @@ import { expect, test } from 'vitest';
 import { Scheduler } from '../../dist/scheduler/scheduler.js';
 
 let nextShuffleId = 0;
-const node = (numPartitions, shuffles = []) => ({ numPartitions, shuffles, parents: [] });
-const shuffle = (label, ...args) => ({ id: nextShuffleId++, label, root: node(...args) });
+const node = (numPartitions, shuffles = []) => ({
+  numPartitions,
+  shuffles,
+  parents: [],
+  shipments: [],
+  op: { kind: 'keyed' },
+});
+const shuffle = (label, ...args) => ({ id: nextShuffleId++, label, root: node(...args), sink: { kind: 'shuffle' } });
 
 /** Drives a scheduler by hand, and names each task by its stage and partition. */
 class Rig {
@@ -41,7 +47,7 @@ class Rig {
     this.send({
       type: 'jobSubmitted',
       jobId,
-      target: { label, root },
+      target: { label, root, sink: { kind: 'collect' } },
       partitions: [...Array(root.numPartitions).keys()],
     });
   }
@@ -53,6 +59,7 @@ class Rig {
       status: 'succeeded',
       output: { file: name, digest: name, heapBytes: 1, ...output },
       metrics: { durationMs },
+      updates: [],
     };
     this.send({ type: 'batchEnded', executorId, batchId, outcomes: tasks.map(() => outcome ?? success) });
   }
@@ -67,7 +74,7 @@ class Rig {
 }
 
 const FAILED = { status: 'failed', thrown: {}, isFinal: false };
-const lost = ({ id }, partition, file) => ({ status: 'inputLost', shuffleId: id, partition, file });
+const lost = (file) => ({ status: 'inputLost', file });
 
 test('a stage waits for its shuffles, and independent stages run together', () => {
   const rig = new Rig(4);
@@ -91,7 +98,7 @@ test('jobs share a running shuffle, reuse a finished one, and release it without
   rig.submit(3, 'z', node(1, [shared]));
   rig.finishAll();
   expect(rig.started).toEqual(['a0', 'a1', 'y0', 'z0']);
-  rig.send({ type: 'shuffleReleased', shuffleId: shared.id });
+  rig.send({ type: 'exchangeReleased', exchangeId: shared.id });
   expect(
     rig
       .of('discard')
@@ -133,7 +140,7 @@ test('a lost output reruns just its map task, and the reducers that had not fini
   const input = shuffle('a', 2);
   rig.submit(1, 'r', node(2, [input]));
   for (const name of ['a0', 'a1', 'r0']) rig.end(name);
-  rig.end('r1', lost(input, 1, 'a1'));
+  rig.end('r1', lost('a1'));
   rig.finishAll();
   expect(rig.started).toEqual(['a0', 'a1', 'r0', 'r1', 'a1', 'r1']);
 });
@@ -144,7 +151,7 @@ test('if it comes back different, all that was computed from it runs again', () 
   const second = shuffle('b', 1, [first]);
   rig.submit(1, 'r', node(2, [first, second]));
   for (const name of ['a0', 'b0', 'r0']) rig.end(name);
-  rig.end('r1', lost(first, 0, 'a0'));
+  rig.end('r1', lost('a0'));
   rig.end('a0', undefined, { digest: 'other' });
   rig.finishAll();
   expect(rig.started.slice(4)).toEqual(['a0', 'b0', 'r0', 'r1']);
@@ -157,7 +164,7 @@ test('an output that is lost again and again fails the job', () => {
   rig.submit(1, 'r', node(1, [input]));
   for (let i = 0; i < 4; i++) {
     rig.end('a0');
-    rig.end('r0', lost(input, 0, 'a0'));
+    rig.end('r0', lost('a0'));
   }
   expect([rig.of('jobFailed').length, rig.running.size]).toEqual([1, 0]);
 });
@@ -188,4 +195,20 @@ test('results past the limit end the job', () => {
   rig.submit(1, 'r', node(3));
   for (const name of ['r0', 'r1']) rig.end(name, undefined, { heapBytes: 60 });
   expect([rig.of('jobTooLarge').length, rig.started]).toEqual([1, ['r0', 'r1']]);
+});
+
+test('a cached RDD is computed once, and only for the partitions that jobs need', () => {
+  const rig = new Rig(4);
+  const cached = node(3);
+  cached.cache = { id: nextShuffleId++, label: 'c', root: cached, sink: { kind: 'cache' } };
+  rig.send({ type: 'jobSubmitted', jobId: 1, target: { label: 'x', root: cached, sink: {} }, partitions: [1] });
+  expect(rig.started).toEqual(['c1']);
+  rig.submit(2, 'y', cached);
+  rig.finishAll();
+  expect(rig.started.toSorted()).toEqual(['c0', 'c1', 'c2', 'x1', 'y0', 'y1', 'y2']);
+  rig.submit(3, 'z', cached);
+  rig.end('z2', lost('c2'));
+  rig.finishAll();
+  expect(rig.started.filter((name) => name[0] === 'c').slice(3)).toEqual(['c2']);
+  expect(rig.of('jobSucceeded')).toHaveLength(3);
 });

@@ -11,7 +11,7 @@ import { Combiner } from '../../dist/shuffle/combiner.js';
 import { merge } from '../../dist/shuffle/merger.js';
 import { HashRouter } from '../../dist/shuffle/routers.js';
 import { segmentsOf } from '../../dist/shuffle/segment-reader.js';
-import { GroupReader, RecordDecoder } from '../../dist/shuffle/shuffle-reader.js';
+import { CogroupReader, GroupReader, RecordDecoder } from '../../dist/shuffle/shuffle-reader.js';
 import { ShuffleWriter } from '../../dist/shuffle/shuffle-writer.js';
 import { add, folder, SEEDED } from '../support/helpers.js';
 import { anyValue, groupsOf, pairsOf, sortedByKey } from '../support/model.js';
@@ -62,7 +62,9 @@ function read(outputs, { order = 'hash', reducers = 1, combine }, workspace) {
     const merger = merge(segmentsOf(outputs, partition), workspace);
     const decoder = new RecordDecoder(order, classes);
     const groups = new GroupReader(merger, decoder);
-    const grouped = combine ? new CombinedSource(groups, combine, '') : new GroupSource(groups, Infinity, '');
+    const grouped = combine
+      ? new CombinedSource(groups, combine, '')
+      : new GroupSource(new CogroupReader([groups]), false, Infinity, '');
     const source = order === 'hash' ? grouped : new PairSource(merger, decoder);
     while (source.next()) rows.push(source.row());
   }

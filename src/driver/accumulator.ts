@@ -1,0 +1,113 @@
+// An accumulator keeps what each partition of each RDD added, not just a total. A partition that is computed again
+// replaces its own entry, and so counts once.
+import { isDeepStrictEqual } from 'node:util';
+import type { Accumulator } from '../api/shared.js';
+import { type Call, CapturingClassTable, capture, showCall } from '../closure/capture.js';
+import { HANDLE, type Handle } from '../closure/parcel.js';
+import { decodeRows } from '../codec/batch.js';
+import type { ClassTable } from '../codec/classes.js';
+import { FiresteelError } from '../common/errors.js';
+import { show } from '../common/text.js';
+import { type Merging, merged } from '../kernels/accumulate.js';
+import type { Update } from '../plan/messages.js';
+import type { Stage } from '../scheduler/stage.js';
+import { newHandle } from './handles.js';
+import { classTableOf, handlesOf, shipmentsOf } from './stage-plan.js';
+
+/** The updates of one node or target. */
+interface Ledger {
+  /** Once this is gone, no task can replace an entry. */
+  owner: WeakRef<object>;
+  entries: Map<string, Update & { classes: ClassTable }>;
+}
+
+const byHandle: WeakMap<Handle, DriverAccumulator<unknown>> = new WeakMap();
+
+export class DriverAccumulator<T> implements Accumulator<T> {
+  readonly [HANDLE]: Handle;
+  private readonly merging: Merging;
+  private readonly classes: CapturingClassTable;
+  private readonly ledgers: Map<number, Ledger> = new Map();
+  /** The zero, what the driver has added, and the ledgers that can no longer change. */
+  private settled: unknown;
+  private total: { value: unknown } | undefined;
+
+  constructor(call: Call, zero: T, merge: ((total: T, amount: T) => T) | undefined) {
+    if (merge === undefined && typeof zero !== 'number' && typeof zero !== 'bigint') {
+      throw new FiresteelError('BAD_ARGUMENT', `${showCall(call)} needs a merge function to accumulate ${show(zero)}.`);
+    }
+    this.classes = new CapturingClassTable(call);
+    const copy = (): T => this.classes.copy(zero);
+    const isIdentity = merge !== undefined && isDeepStrictEqual(merge(copy(), copy()), zero);
+    this.merging = { zero: copy(), merge: merge as Merging['merge'], isIdentity };
+    this.settled = copy();
+    this[HANDLE] = newHandle('accumulator', capture(call, [this.merging]));
+    byHandle.set(this[HANDLE], this);
+  }
+
+  add(amount: T): void {
+    this.settled = merged(this.settled, this.classes.copy(amount), this.merging);
+    this.total = undefined;
+  }
+
+  get value(): T {
+    this.settle();
+    this.total ??= {
+      value: [...this.ledgers.values()].reduce(
+        (total, ledger) => this.fold(total, ledger),
+        this.classes.copy(this.settled),
+      ),
+    };
+    return this.total.value as T;
+  }
+
+  /** In the order of the partitions, whatever order their tasks ended in. */
+  private fold(total: unknown, { entries }: Ledger): unknown {
+    const inOrder = [...entries.values()].sort((a, b) => Number.parseInt(a.part, 10) - Number.parseInt(b.part, 10));
+    const amounts = inOrder.flatMap(({ amount, classes }) => decodeRows(amount, classes));
+    return amounts.reduce((sum, amount) => merged(sum, amount, this.merging), total);
+  }
+
+  /** Only from the oldest on, so that the order of merging stays the same. */
+  private settle(): void {
+    for (const [ownerId, ledger] of this.ledgers) {
+      if (ledger.owner.deref() !== undefined) return;
+      this.settled = this.fold(this.settled, ledger);
+      this.ledgers.delete(ownerId);
+    }
+  }
+
+  /** The attempt that read furthest counts. Of two that read as far, the later is the one whose rows are in use. */
+  receive(update: Update, owner: object, classes: ClassTable): void {
+    const known = this.ledgers.get(update.ownerId);
+    const before = known?.entries.get(update.part);
+    if (before === undefined ? update.amount.length === 0 : before.progress > update.progress) return;
+    const ledger = known ?? { owner: new WeakRef(owner), entries: new Map() };
+    ledger.entries.set(update.part, { ...update, classes });
+    this.ledgers.set(update.ownerId, ledger);
+    this.total = undefined;
+  }
+}
+
+interface Receivers {
+  accumulators: Map<number, DriverAccumulator<unknown> | undefined>;
+  owners: Map<number, object>;
+  classes: ClassTable;
+}
+
+const receiversOf: WeakMap<Stage, Receivers> = new WeakMap();
+
+/** Hands the updates of a task that has succeeded to their accumulators. */
+export function accumulate(stage: Stage, updates: Update[], setUps: Parameters<typeof shipmentsOf>[1]): void {
+  const receivers = receiversOf.get(stage) ?? {
+    accumulators: new Map(handlesOf(shipmentsOf(stage, setUps)).map((handle) => [handle.id, byHandle.get(handle)])),
+    owners: new Map([...stage.origins, stage.target].map((owner) => [owner.id, owner])),
+    classes: classTableOf(stage.target),
+  };
+  receiversOf.set(stage, receivers);
+  for (const update of updates) {
+    receivers.accumulators
+      .get(update.accumulatorId)
+      ?.receive(update, receivers.owners.get(update.ownerId) as object, receivers.classes);
+  }
+}

@@ -1,0 +1,115 @@
+// A thread's own broadcasts, resources and accumulators, and the set-up functions that it has run.
+// They last from stage to stage, until the driver says that the program can no longer use them.
+import { readFileSync } from 'node:fs';
+import type { Handle, Parcel } from '../closure/parcel.js';
+import type { Lasting, Reviver } from '../closure/revive.js';
+import { Watch } from '../closure/watch.js';
+import { WRITE_REMEDY } from '../closure/write-messages.js';
+import type { Copier } from '../codec/copier.js';
+import { FiresteelError } from '../common/errors.js';
+import { type Merging, mergeInto } from '../kernels/accumulate.js';
+import type { StagePlan } from '../plan/messages.js';
+import { Scope } from './scope.js';
+import { parcelFileOf } from './task.js';
+
+function refuseValue(handle: object, message: string): void {
+  const get = (): never => {
+    throw new FiresteelError('BAD_ARGUMENT', message);
+  };
+  Object.defineProperty(handle, 'value', { get, configurable: true });
+}
+
+function giveValue(handle: object, value: unknown): void {
+  Object.defineProperty(handle, 'value', { value, enumerable: true, configurable: true });
+}
+
+export class Handles implements Lasting {
+  readonly objectsOf: Map<number, unknown[]> = new Map();
+  /** The copier of the running stage. */
+  copier: Copier | undefined;
+  private readonly objects: Map<number, object> = new Map();
+  /** Those that are ready for use, each with what there is to do when it goes. */
+  private readonly ready: Map<number, { watch?: Watch; dispose?: () => unknown }> = new Map();
+  private readonly setUps: Set<number> = new Set();
+
+  constructor(private readonly scratch: string) {}
+
+  /** It is empty until `prepare`, because the classes that its value needs may themselves capture it. */
+  handle(_kind: Handle['kind'], id: number): object {
+    if (!this.objects.has(id)) this.objects.set(id, {});
+    return this.objects.get(id) as object;
+  }
+
+  bytesOf({ id, bytes }: Parcel): Uint8Array {
+    return bytes.length > 0 ? bytes : readFileSync(parcelFileOf(this.scratch, id));
+  }
+
+  /** Makes what the stage needs and the thread does not have yet. Resources come last, as they may use all the rest. */
+  async prepare({ handles, setUps }: StagePlan, reviver: Reviver): Promise<void> {
+    const missing = handles.filter(({ id, parcel }) => !this.ready.has(id) || parcel < 0);
+    for (const { id, kind, parcel } of missing) {
+      const handle = this.handle(kind, id);
+      if (parcel < 0)
+        refuseValue(handle, 'A task uses a broadcast that has been destroyed. Destroy it after its last job.');
+      else if (kind === 'accumulator') this.makeAccumulator(handle, id, reviver.open(parcel)[0] as Merging);
+      else if (kind === 'resource')
+        refuseValue(handle, 'A resource is not ready yet. It cannot be used in onWorkerStart.');
+      else {
+        const [value] = reviver.open(parcel);
+        giveValue(handle, value);
+        this.ready.set(id, { watch: new Watch([['value', value]]) });
+      }
+    }
+    for (const parcel of setUps.filter((id) => !this.setUps.has(id))) {
+      await (reviver.open(parcel)[0] as () => unknown)();
+      this.setUps.add(parcel);
+    }
+    for (const { id, kind, parcel } of missing.filter((handle) => handle.kind === 'resource')) {
+      const [create, dispose] = reviver.open(parcel) as [() => unknown, ((value: unknown) => unknown) | undefined];
+      const made = create();
+      const value = made instanceof Promise ? await made : made;
+      giveValue(this.handle(kind, id), value);
+      this.ready.set(id, { dispose: () => dispose?.(value) });
+    }
+  }
+
+  private makeAccumulator(handle: object, id: number, merging: Merging): void {
+    const add = (amount: unknown): void => {
+      const scope = Scope.current();
+      if (scope === undefined) return;
+      scope.progress++;
+      mergeInto(scope.amounts, id, amount, merging, this.copier as Copier);
+    };
+    Object.assign(handle, { add });
+    refuseValue(handle, "A task cannot read an accumulator's value. Read it on the driver, after the action.");
+    this.ready.set(id, {});
+  }
+
+  /** Returns an error if the task changed a broadcast, which the next task then gets afresh. */
+  afterTask({ handles, label }: StagePlan): FiresteelError | undefined {
+    for (const { id } of handles) {
+      const { written, isStale } = this.ready.get(id)?.watch?.check() ?? {};
+      if (isStale) this.ready.delete(id);
+      if (written !== undefined)
+        return new FiresteelError(
+          'CAPTURED_WRITE',
+          `A task of ${label} changed the value of a broadcast. ${WRITE_REMEDY}`,
+        );
+    }
+    return undefined;
+  }
+
+  /** The latest goes first, as it may depend on earlier ones. */
+  async forget(ids: number[] = [...this.ready.keys()]): Promise<void> {
+    for (const id of ids.toSorted((a, b) => b - a)) {
+      const dispose = this.ready.get(id)?.dispose;
+      this.ready.delete(id);
+      this.objects.delete(id);
+      try {
+        await dispose?.();
+      } catch (error) {
+        console.error('firesteel: disposing of a resource failed:', error);
+      }
+    }
+  }
+}

@@ -1,0 +1,62 @@
+// Runs the partition of a task into the sink of its stage.
+import { join } from 'node:path';
+import { BatchWriter } from '../codec/batch.js';
+import { KB } from '../common/text.js';
+import type { SinkKernel } from '../kernels/task-env.js';
+import { resultTooLarge } from '../plan/memory.js';
+import type { ResultBlock, StagePlan } from '../plan/messages.js';
+import type { Output } from '../shuffle/format.js';
+import { type Block, BlockWriter } from '../storage/block.js';
+import { Evaluator } from './evaluate.js';
+import type { StageCode } from './stage-code.js';
+import type { Task } from './task.js';
+
+/** Map outputs stay with the driver while those of the whole shuffle come to no more than this. */
+const INLINE_SHUFFLE_BYTES = 512 * KB;
+/** A larger block leaves the thread by way of a file. */
+const INLINE_BLOCK_BYTES = 256 * KB;
+
+export async function runIntoSink(plan: StagePlan, code: StageCode, task: Task): Promise<Output | Block | ResultBlock> {
+  const { sink, nodes, label } = plan;
+  const { partition, taskId } = task.spec;
+  const { scope } = task;
+  const evaluator = new Evaluator(plan, code, task);
+  const feed = await evaluator.open(nodes.length - 1, partition);
+  if (sink.kind === 'shuffle') {
+    const inlineBytes = INLINE_SHUFFLE_BYTES / nodes[nodes.length - 1].numPartitions;
+    return evaluator.writeKeyed(feed, sink.write, { label, scope, inlineBytes });
+  }
+  if (sink.kind === 'cache') {
+    // The block store names every block by a file, whether or not it ever writes one.
+    const block = await feed.store(task.newBlock(INLINE_BLOCK_BYTES));
+    return { ...block, file: block.file ?? task.newFile() };
+  }
+
+  const block = task.newBlock(INLINE_BLOCK_BYTES);
+  const result: BatchWriter = new BatchWriter(task.classes, (batch) => {
+    if (result.heapBytes > plan.maxResultBytes) throw resultTooLarge(label, plan.maxResultBytes);
+    block.add(batch);
+  });
+  if (sink.kind === 'collect') {
+    result.limit = sink.limit ?? Infinity;
+    await feed.drain({ kind: 'add', label, codeKey: 'batches' }, result);
+  } else if (sink.kind === 'checkpoint') {
+    const file = new BlockWriter(0, () => join(sink.folder, `part-${partition}-${taskId}`));
+    task.onEnd(() => file.close());
+    result.add(await feed.store(file));
+  } else if (sink.kind === 'kernel') {
+    const { values, codeKey } = code.bind(sink, label, scope);
+    const [kernel, ...args] = values as [SinkKernel<unknown[], unknown>, ...unknown[]];
+    const rows = kernel(task.envFor({ id: plan.targetId, label }, partition, scope), ...args);
+    await feed.drain({ kind: 'add', label, codeKey }, rows);
+    result.add(rows.finish());
+  } else {
+    const bound = code.bind(sink, label, scope);
+    const hasZero = sink.kind === 'aggregate';
+    const state = { hasValue: hasZero, value: hasZero ? task.copier.copy(bound.values[0]) : undefined };
+    await feed.drain({ ...bound, kind: sink.kind, label }, state);
+    if (state.hasValue) result.add(state.value);
+  }
+  result.flush();
+  return { ...block.finish(), heapBytes: result.heapBytes };
+}

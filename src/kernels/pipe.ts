@@ -1,0 +1,102 @@
+// Runs a command for a partition: rows go to its input as lines, and the lines of its output are the new rows.
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import type { PipeOptions } from '../api/rows.js';
+import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
+import { LineSplitter } from '../io/line-splitter.js';
+import { checkWellFormed, lineOf } from '../io/text-writer.js';
+import { ArraySource, type Source } from './sources.js';
+import type { Input, TaskEnv } from './task-env.js';
+
+const CHUNK_LENGTH = 32 * 1024;
+const KEPT_STDERR = 2000;
+
+/** Children first. Where there is no /proc to name them, they end with the executor's process group. */
+function killTree(pid: number): void {
+  try {
+    process.kill(pid, 'SIGSTOP');
+    for (const thread of readdirSync(`/proc/${pid}/task`)) {
+      for (const child of readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').match(/\d+/g) ?? [])
+        killTree(Number(child));
+    }
+  } catch {
+    // It has ended, or this is not Linux.
+  }
+  try {
+    process.kill(pid, 'SIGKILL');
+  } catch {
+    // It has ended.
+  }
+}
+
+/** Stops early, and quietly, if the command stops reading, as `head` does. */
+async function feed(source: Source, { stdin }: ChildProcessWithoutNullStreams): Promise<void> {
+  let text = '';
+  const flush = async (): Promise<void> => {
+    const chunk = checkWellFormed(text);
+    text = '';
+    if (chunk !== '') await new Promise((resolve) => stdin.write(chunk, resolve));
+  };
+  do {
+    while (!stdin.destroyed && source.next()) {
+      text += `${lineOf(source.row())}\n`;
+      if (text.length >= CHUNK_LENGTH) await flush();
+    }
+    await flush();
+  } while (!stdin.destroyed && (await source.refill?.()));
+  stdin.end();
+}
+
+export function piped(task: TaskEnv, [input]: Input[], argv: string[], options: PipeOptions): Source {
+  const { env, cwd, encoding = 'utf-8', checkCode = true } = options;
+  const child = spawn(argv[0], argv.slice(1), { cwd, env: { ...process.env, ...env } });
+  const ended = new Promise<{ status: number | null; signal: string | null } | Error>((resolve) => {
+    child.on('error', resolve).on('close', (status, signal) => resolve({ status, signal }));
+  });
+  let stderr = '';
+  child.stdin.on('error', () => {});
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    process.stderr.write(text);
+    stderr = (stderr + text).slice(-KEPT_STDERR);
+  });
+
+  const stop = (): void => {
+    if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) killTree(child.pid);
+    for (const stream of child.stdio) stream?.destroy();
+  };
+  let failure: { error: unknown } | undefined;
+  const fed = feed(input.source(), child).catch((error) => {
+    failure = { error };
+    stop();
+  });
+  task.signal().addEventListener('abort', stop);
+  task.onEnd(async () => {
+    stop();
+    await fed;
+  });
+
+  async function* lines(): AsyncGenerator<string[]> {
+    const format = { encoding, onBadBytes: 'fail' } as const;
+    const splitter = new LineSplitter(`The output of ${argv[0]}`, encoding, format, task.heapBytes / 4);
+    try {
+      for await (const chunk of child.stdout) yield splitter.push(chunk);
+    } catch (error) {
+      if (failure === undefined) throw error;
+    }
+    const end = await ended;
+    await fed;
+    if (failure !== undefined) throw failure.error;
+    if (end instanceof Error) {
+      const reason =
+        codeOf(end) === 'ENOENT' ? `it is not on the PATH${cwd ? `, or ${cwd} is missing` : ''}` : messageOf(end);
+      throw new FiresteelError('BAD_ARGUMENT', `${task.label} cannot run ${argv[0]}: ${reason}.`);
+    }
+    if (end.signal !== null || (checkCode && end.status !== 0)) {
+      const how = end.signal === null ? `exited with status ${end.status}` : `was ended by ${end.signal}`;
+      const said = stderr.trim() === '' ? '' : `, and said: ${stderr.trim()}`;
+      throw Object.assign(new Error(`The command ${argv.join(' ')} ${how}${said}`), { ...end, stderr });
+    }
+    yield splitter.push(Buffer.alloc(0), true);
+  }
+  return new ArraySource(lines());
+}
