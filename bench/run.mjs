@@ -5,7 +5,7 @@ import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 
-const DATA_WORKLOADS = ['wordcount', 'sort', 'aggregate'];
+const DATA_WORKLOADS = ['wordcount', 'sort', 'aggregate', 'join', 'pagerank', 'logistic'];
 const WORKLOADS = [...DATA_WORKLOADS, 'tasks', 'jobs', 'start'];
 const here = (name) => join(import.meta.dirname, name);
 const ENGINES = {

@@ -7,7 +7,7 @@ export interface ContextOptions {
   /** A name for the application. The default is that of its script. */
   appName?: string;
   /**
-   * For the executor's buffers and its threads' heaps together, such as `'512m'` or `'4g'`. What does not fit is
+   * For the executor's buffers, its cache and its threads' heaps together, such as `'512m'` or `'4g'`. What does not fit is
    * spilled to disk. The default is 4 GB a thread, up to half of the machine's memory.
    */
   executorMemory?: string | number;

@@ -1,19 +1,21 @@
 import { FiresteelError } from '../common/errors.js';
 import type { ClassTable } from './classes.js';
-import { isDense } from './objects.js';
+import { areNumbers, isDense } from './objects.js';
 import { ValueReader } from './value-reader.js';
 import { ValueWriter } from './value-writer.js';
+
+/** The strings of a copy are slices of one text, which has a header of its own, as each slice does. */
+const WINDOW_OVERHEAD = 64;
 
 /** Such as `[sum, count]`, the commonest thing to combine. */
 function isShortNumberList(value: object): value is number[] {
   if (!Array.isArray(value) || value.length > 32 || Object.getPrototypeOf(value) !== Array.prototype) return false;
-  for (let i = 0; i < value.length; i++) if (typeof value[i] !== 'number') return false;
-  return isDense(value);
+  return areNumbers(value) && isDense(value);
 }
 
 /** Deep copies that are exactly what a trip through a shuffle would give, so that spilling never shows. */
 export class Copier {
-  /** The encoded size of the latest copy. */
+  /** Roughly what the latest copy takes of the heap. */
   lastBytes = 0;
   private readonly writer: ValueWriter;
   private readonly reader: ValueReader;
@@ -44,9 +46,7 @@ export class Copier {
   /** Copies strings too, because one that was sliced from a chunk of input keeps the whole chunk alive. */
   detach<T>(value: T): T {
     const out = this.writer.out;
-    out.length = 0;
-    this.writer.write(value);
-    this.lastBytes = out.length;
+    this.lastBytes = this.heapSizeOf(value) + WINDOW_OVERHEAD;
     this.reader.input.reset(out.bytes, out.length);
     return this.reader.read() as T;
   }

@@ -56,3 +56,8 @@ export function isPlainArray(array: unknown[]): boolean {
 export function isRecord(value: object, names: string[]): boolean {
   return Object.getOwnPropertyNames(value).length === names.length && Object.getOwnPropertySymbols(value).length === 0;
 }
+
+export function areNumbers(items: unknown[]): boolean {
+  for (let i = 0; i < items.length; i++) if (typeof items[i] !== 'number') return false;
+  return true;
+}

@@ -23,8 +23,10 @@ export const SHELL_FILLED_LATER = 14;
 export const CUSTOM = 15;
 /** A class itself, as some libraries keep one on each instance. */
 export const CLASS = 16;
+/** An `ARRAY` of nothing but numbers. */
+export const NUMBERS = 17;
 /** Whatever a subclass of the writer put there. */
-export const EXTENSION = 17;
+export const EXTENSION = 18;
 /** Never starts a value, so a container can use it as a marker. */
 export const RESERVED = 127;
 /** Tags from here up are the integers 0 to 127. */

@@ -46,6 +46,13 @@ export class ValueReader {
         for (let i = 0; i < items.length; i++) items[i] = this.value();
         return items;
       }
+      case tags.NUMBERS: {
+        // Made apart from other arrays, or V8 would box every number that the user's code stores in one.
+        const numbers: number[] = [];
+        this.remember(numbers);
+        for (let left = input.count(); left > 0; left--) numbers.push(this.value() as number);
+        return numbers;
+      }
       case tags.RECORD:
         return readRecord(input, this);
       case tags.UNDEFINED:

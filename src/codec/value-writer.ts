@@ -2,7 +2,7 @@
 import { FiresteelError } from '../common/errors.js';
 import { ByteWriter } from './bytes.js';
 import type { ClassNamer } from './classes.js';
-import { isBuiltinPrototype, isDense, isRecord, type Properties } from './objects.js';
+import { areNumbers, isBuiltinPrototype, isDense, isRecord, type Properties } from './objects.js';
 import { describeType, explainRowRefusal, Refusal, within } from './refusal.js';
 import { MAX_SHAPE_SIZE, writeShape } from './shapes.js';
 import { kindOf, SHELLS } from './shells.js';
@@ -142,7 +142,7 @@ export class ValueWriter {
 
   private array(items: unknown[]): void {
     this.remember(items);
-    this.out.byte(tags.ARRAY);
+    this.out.byte(areNumbers(items) ? tags.NUMBERS : tags.ARRAY);
     this.out.count(items.length);
     this.depth++;
     let i = 0;

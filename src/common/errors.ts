@@ -29,7 +29,7 @@ export class FiresteelError extends Error {
 }
 FiresteelError.prototype.name = 'FiresteelError';
 
-/** Bytes that the engine stored are missing or damaged, and have to be computed again. */
+/** @internal Bytes that the engine stored are missing or damaged, and have to be computed again. */
 export class DamagedFile extends Error {
   constructor(
     readonly file: string | undefined,

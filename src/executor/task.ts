@@ -81,7 +81,7 @@ export class Task implements Workspace {
     this.sortBytes = thread.budget.sortBytes;
     this.mergeBytes = thread.budget.mergeBytes;
     this.combineBytes = thread.budget.combineBytes;
-    this.heapBytes = 0.9 * thread.budget.oldHeapBytes - RESERVED_HEAP_BYTES;
+    this.heapBytes = 0.75 * (thread.budget.oldHeapBytes - RESERVED_HEAP_BYTES);
     this.stop = thread.stop;
     this.scopes = code.hasAccumulators ? [] : undefined;
     this.scope = this.newScope(targetId, `${spec.partition}`);

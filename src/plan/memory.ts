@@ -48,7 +48,7 @@ export function resultTooLarge(label: string, maxResultBytes: number): Firesteel
 
 export function outOfMemory(heapBytes: number): string {
   return (
-    `ran out of memory (a task's heap is ${showSize(heapBytes)}). One row, one combined value, one group and what ` +
+    `ran out of memory (a task's heap is ${showSize(heapBytes)}). One row, combined value, group or glom array, a broadcast, and what ` +
     'a function captures must each fit. Keep less at once, as with reduceByKey or mapGroups, or raise executorMemory'
   );
 }

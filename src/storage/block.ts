@@ -87,7 +87,8 @@ export function* readBlock({ file, batches, pages, sizeBytes }: Block): Generato
     if (length > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * length));
     const batch = buffer.subarray(0, length);
     read(batch, position);
-    if (crc32(batch) !== header.readUInt32LE(4)) throw new DamagedFile(file, 'fails its checksum');
+    if (pages === undefined && crc32(batch) !== header.readUInt32LE(4))
+      throw new DamagedFile(file, 'fails its checksum');
     position += length;
     yield batch;
   }

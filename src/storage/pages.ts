@@ -15,7 +15,7 @@ export function eachRun(
   pages: Pages,
   position: number,
   length: number,
-  visit: (bytes: Uint8Array, at: number) => void,
+  visit: (bytes: Buffer, at: number) => void,
 ): void {
   const { segments, ids } = pages;
   for (let at = position, end = position + length; at < end; ) {
@@ -25,13 +25,14 @@ export function eachRun(
     do index++;
     while (index * PAGE_BYTES < end && ids[index] === ids[index - 1] + 1 && ids[index] % PAGES_PER_SEGMENT !== 0);
     const count = Math.min(end, index * PAGE_BYTES) - at;
-    visit(new Uint8Array(segment, start, count), at);
+    visit(Buffer.from(segment, start, count), at);
     at += count;
   }
 }
 
 export function readPages(pages: Pages, into: Uint8Array, position: number): void {
-  eachRun(pages, position, into.length, (bytes, at) => into.set(bytes, at - position));
+  // `copy` is a plain memmove, where `set` would take shared memory a word at a time.
+  eachRun(pages, position, into.length, (bytes, at) => bytes.copy(into, at - position));
 }
 
 export class PagePool {

@@ -2,18 +2,22 @@ import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { decodeRows, encodeRows } from '../../dist/codec/batch.js';
 import { ClassTable } from '../../dist/codec/classes.js';
+import { COLUMNAR } from '../../dist/codec/columns.js';
 import { SEEDED } from '../support/helpers.js';
-import { anyValue } from '../support/model.js';
+import { anyString, anyValue } from '../support/model.js';
 
 const roundTrip = (rows, classes = new ClassTable()) => decodeRows(encodeRows(rows, classes), classes);
 
 /** Deep equality does not see the order of properties or entries, and the printed form does. */
 function assertSame(actual, expected) {
   assert.deepEqual(actual, expected);
-  assert.equal(inspect(actual, { depth: null }), inspect(expected, { depth: null }));
+  assert.equal(
+    inspect(actual, { depth: null, maxArrayLength: null }),
+    inspect(expected, { depth: null, maxArrayLength: null }),
+  );
 }
 
 test('any rows come back exactly', () => {
@@ -90,4 +94,56 @@ test.each([
   [Object.create({ inherited: 1 }), 'an object with a custom prototype'],
 ])('what cannot be rebuilt is refused by name: %#', (row, message) => {
   expect(() => roundTrip([row])).toThrow(message);
+});
+
+describe('columns', () => {
+  const leaf = fc.constantFrom(
+    fc.integer(),
+    fc.double(),
+    anyString,
+    fc.option(fc.nat()),
+    fc.boolean(),
+    fc.float32Array({ maxLength: 3 }),
+  );
+  /** An arbitrary of arbitraries, each of which gives rows of one layout. */
+  const { layout } = fc.letrec((tie) => ({
+    layout: fc.oneof(
+      { maxDepth: 3 },
+      leaf,
+      tie('layout').map((item) => fc.array(item, { maxLength: 3 })),
+      fc.array(tie('layout'), { maxLength: 3 }).map((items) => fc.tuple(...items)),
+      fc
+        .array(fc.tuple(anyString, tie('layout')), { maxLength: 3 })
+        .map((fields) =>
+          fc
+            .tuple(...fields.map(([, field]) => field))
+            .map((values) => Object.fromEntries(values.map((value, i) => [fields[i][0], value]))),
+        ),
+    ),
+  }));
+
+  test('rows of any one layout come back exactly', () => {
+    const rowsOf = layout.chain((row) => fc.array(row, { minLength: 60, maxLength: 120 }));
+    fc.assert(
+      fc.property(rowsOf, (rows) => assertSame(roundTrip(rows), rows)),
+      { ...SEEDED, numRuns: 300 },
+    );
+  });
+
+  test('regular rows are stored as columns, at the width of their numbers', () => {
+    const rows = Array.from({ length: 10_000 }, (_, i) => [
+      i,
+      { point: [i + 0.5, 1.5], tags: i % 2 ? ['a'] : [], note: i % 50 ? i : null },
+    ]);
+    const batches = encodeRows(rows, new ClassTable());
+    expect(batches.filter((batch) => batch[0] !== COLUMNAR)).toHaveLength(1);
+    expect(Buffer.concat(batches).length / rows.length).toBeLessThan(32);
+    assert.deepEqual(roundTrip(rows), rows);
+  });
+
+  test('an object that a row holds twice stays one, among rows that hold two', () => {
+    const shared = [1];
+    const copies = roundTrip(Array.from({ length: 100 }, (_, i) => (i === 70 ? [shared, shared] : [[1], [1]])));
+    expect(copies.flatMap(([a, b], i) => (a === b ? i : []))).toEqual([70]);
+  });
 });

@@ -56,3 +56,31 @@ test('300 MB sorts in 256 MB, whole and in order, with no process above 400 MB',
   }
   expect(output).toEqual(input);
 });
+
+test('18 million distinct keys in one partition', async () => {
+  const body = `
+    const keys = sc.range(0, 36e6, 1, 1).map((i) => [i % 18e6, 1]);
+    return keys.reduceByKey((a, b) => a + b, 1).filter(([, n]) => n === 2).count();`;
+  const { result, peaks } = await measure(project({}), { executorMemory: '256m' }, body);
+  expect(result).toBe(18e6);
+  expect(Math.max(...peaks)).toBeLessThan(400);
+});
+
+test('a loop of 1,000 shuffle jobs holds memory and scratch space flat', async () => {
+  const body = `
+    const { readdirSync } = await import('node:fs');
+    const residentOf = (id) => /VmRSS:\\s*(\\d+)/.exec(readFileSync('/proc/' + id + '/status', 'utf8'))[1] / 1024;
+    const samples = [];
+    for (let job = 1; job <= 1000; job++) {
+      const lengths = sc.range(0, 8000, 1, 4).map((x) => [x % job, 'v'.repeat(100)]).groupByKey(4).values().map((all) => all.length);
+      if (await lengths.sum() !== 8000) throw new Error('Wrong sum');
+      samples.push({ files: readdirSync('scratch', { recursive: true }).length, resident: residentOf(pid) + residentOf(process.pid) });
+    }
+    const mostOf = (name, from) => Math.max(...samples.slice(from, from + 250).map((sample) => sample[name]));
+    return { files: [mostOf('files', 250), mostOf('files', 750)], resident: [mostOf('resident', 250), mostOf('resident', 750)] };`;
+  const { result } = await measure(project({}), {}, body);
+  console.log('the most in the second quarter and in the last:', result);
+  // The loop makes 4,000 files of 240 KB.
+  expect(Math.max(...result.files)).toBeLessThan(600);
+  expect(result.resident[1]).toBeLessThan(1.2 * result.resident[0]);
+});

@@ -33,6 +33,79 @@ is<RDD<number>>()(
 );
 is<[string, number][]>()(await pairs.top(10, ([, count]) => count));
 
+const flags = lines.map((w) => [w, w === '']);
+const numbers = sc.range(9);
+is<RDD<[string, [number, boolean]]>>()(pairs.join(flags));
+is<RDD<[string, [number, boolean | undefined]]>>()(pairs.leftOuterJoin(flags));
+is<RDD<[string, [number | undefined, boolean | undefined]]>>()(pairs.fullOuterJoin(flags, 4));
+is<RDD<[string, [number[], boolean[]]]>>()(pairs.cogroup(flags));
+is<RDD<[string, [number[], boolean[], number[]]]>>()(pairs.groupWith(flags, pairs));
+is<RDD<[string, [number, number]]>>()(
+  pairs.aggregateByKey(
+    [0, 0],
+    ([s, n], v) => [s + v, n + 1],
+    (a, b) => [a[0] + b[0], a[1] + b[1]],
+  ),
+);
+is<RDD<[string, Set<number>]>>()(
+  pairs.aggregateByKey(
+    new Set<number>(),
+    (s, v) => s.add(v),
+    (a, b) => new Set([...a, ...b]),
+  ),
+);
+is<RDD<[string, number]>>()(pairs.foldByKey(0, (a, b) => a + b));
+is<RDD<[string, [number, string]]>>()(pairs.mapValues((v) => [v, 'x']));
+is<RDD<[string, number]>>()(pairs.mapGroups((key, values) => [[key, [...values].length]], { sortBy: (v) => -v }));
+is<RDD<[string, number]>>()(lines.mapAsync(async (w) => [w, 1]));
+is<RDD<string | number>>()(lines.union(numbers));
+is<RDD<[string, number]>>()(lines.zip(numbers).cache().setName('n'));
+is<RDD<number[]>>()(numbers.batch(2));
+is<[RDD<string>, RDD<number>]>()(lines.union(numbers).partition((x) => typeof x === 'string'));
+is<RDD<string>>()(sc.source({ partitions: [{ page: 1 }], read: async ({ page }) => [String(page)] }));
+is<RDD<number>>()(sc.source({ partitions: 3, read: (i) => [i] }));
+is<number>()(
+  await numbers.aggregate(
+    0,
+    (a, x) => a + x,
+    (a, b) => a + b,
+  ),
+);
+is<[number, number]>()(
+  await numbers.aggregate(
+    [0, 0],
+    ([s, n], x) => [s + x, n + 1],
+    (a, b) => [a[0] + b[0], a[1] + b[1]],
+  ),
+);
+is<Map<string, number>>()(await pairs.countByKey());
+is<number[]>()(await pairs.lookup('a'));
+is<number>()(sc.accumulator(0).value);
+is<string[]>()(sc.accumulator<string[]>([], (a, b) => a.concat(b)).value);
+is<Date>()(sc.resource(async () => new Date()).value);
+is<number>()((await lines.map((line) => ({ line })).toArrow()).numRows);
+for await (const pair of pairs) is<[string, number]>()(pair);
+
+// @ts-expect-error: the rows are not numbers.
+await lines.sum();
+// @ts-expect-error: nor are these.
+await pairs.histogram(3);
+// @ts-expect-error: only pairs have values.
+numbers.mapValues(String);
+// @ts-expect-error: the other side is not pairs.
+pairs.join(numbers);
+// @ts-expect-error: the keys are of different types.
+pairs.join(numbers.map((x) => [x, x]));
+// @ts-expect-error: the key is of another type.
+await pairs.lookup(1);
+// @ts-expect-error: a side may be missing.
+pairs.leftOuterJoin(pairs).mapValues(([a, b]) => a + b);
+// @ts-expect-error: a broadcast is read-only.
+sc.broadcast(1).value = 2;
+// @ts-expect-error: only numbers need no merge function.
+sc.accumulator('');
+// @ts-expect-error: there is no such level.
+numbers.persist('MEMORY');
 // @ts-expect-error: the rows are not pairs.
 lines.reduceByKey((a) => a);
 // @ts-expect-error: nor are these.

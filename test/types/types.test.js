@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { node, project, ROOT } from '../support/helpers.js';
@@ -14,4 +14,22 @@ test('types are inferred under strict, misuse does not compile, and the examples
     ['@types'],
   );
   expect(await node(dir, [join(ROOT, 'node_modules/typescript/bin/tsc')])).toMatchObject({ status: 0, stdout: '' });
+});
+
+test('every public name has a doc comment', () => {
+  const files = [
+    'context',
+    'common/errors',
+    ...['base', 'actions', 'transformations', 'rdd', 'partitioner'].map((name) => `rdd/${name}`),
+  ];
+  const api = readdirSync(join(ROOT, 'src/api')).map((name) => `api/${name.replace('.ts', '')}`);
+  const declarations = [...files, ...api].flatMap((file) => {
+    const lines = readFileSync(join(ROOT, `dist/${file}.d.ts`), 'utf8').split('\n');
+    const isDeclaration = (line) => /^(export (declare|type|interface)| {4}(?!private|constructor)[\w[])/.test(line);
+    return lines.flatMap((line, i) =>
+      isDeclaration(line) ? { line, isDocumented: lines[i - 1]?.endsWith('*/') } : [],
+    );
+  });
+  expect(declarations.length).toBeGreaterThan(180);
+  expect(declarations.filter(({ isDocumented }) => !isDocumented)).toEqual([]);
 });
