@@ -132,8 +132,11 @@ export class Context {
   accumulator(zero: number): Accumulator<number>;
   /** A sum that tasks `.add` to, and whose `.value` the driver reads. */
   accumulator(zero: bigint): Accumulator<bigint>;
-  /** A total that tasks `.add` to. `merge` joins two, must be associative, and may change and return its first argument. */
-  accumulator<T>(zero: T | [never, never], merge: (total: T, amount: T) => T | [never, never]): Accumulator<T>;
+  /**
+   * A total that tasks `.add` to. What is added is of the total's type, as in `list.add([item])`.
+   * `merge` joins any two such, must be associative, and may change and return its first argument.
+   */
+  accumulator<T>(zero: T | [never, never], merge: (a: T, b: T) => T | [never, never]): Accumulator<T>;
   accumulator(zero: unknown, merge?: (total: unknown, amount: unknown) => unknown): Accumulator<unknown> {
     const call = called('accumulator');
     return new DriverAccumulator(call, zero, merge === undefined ? undefined : checkSynchronous(call, merge));

@@ -1,8 +1,8 @@
 /** A read-only value that is sent once to each executor, however many functions and jobs use it. */
 export interface Broadcast<T> {
-  /** The value. Each task thread has a copy of it as it was when it was broadcast. */
+  /** In a task, a copy of the value as it was when it was broadcast. On the driver, the original. */
   readonly value: T;
-  /** Frees it now, and makes any later use an error. It is also freed once the program can no longer reach it. */
+  /** Frees it, and makes any later use an error, so await its jobs first. It is also freed once the program can no longer reach it. */
   destroy(): void;
 }
 

@@ -171,6 +171,7 @@ class Capture implements Surroundings {
       uses: writer.uses,
       classes,
       handles: writer.handles,
+      hasVariables: writer.hasVariables,
     };
     if (isUnique) return shipment;
     known.set(hash, new WeakRef(shipment));

@@ -32,6 +32,7 @@ export class ParcelWriter extends ValueWriter {
   readonly modules: Set<string> = new Set();
   readonly uses: Shipment[] = [];
   readonly handles: Handle[] = [];
+  hasVariables = false;
   /** The objects that are defined in this parcel, as opposed to pointed to. */
   readonly own: object[] = [];
   /** The typed arrays among them, and a view of each whole buffer. */
@@ -118,6 +119,7 @@ export class ParcelWriter extends ValueWriter {
   /** The function comes first and its variables later, so that functions can refer to each other. */
   private closure(closure: Closure): void {
     const { fn, analysis, script, variables } = closure;
+    this.hasVariables ||= variables.length > 0;
     const early = variables.filter(({ name }) => analysis.early.has(name));
     const late = variables.filter(({ name }) => !analysis.early.has(name));
     const constants = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);

@@ -31,6 +31,8 @@ export interface Shipment {
   uses: Shipment[];
   classes: KnownClass[];
   handles: Handle[];
+  /** Whether any function in it closes over a variable. */
+  hasVariables: boolean;
 }
 
 /** Something that functions capture by name, and that each thread has one of: a broadcast, a resource or an accumulator. */

@@ -16,11 +16,19 @@ import { classTableOf, handlesOf, shipmentsOf } from './stage-plan.js';
 
 /** The updates of one node or target. */
 interface Ledger {
+  ownerId: number;
   /** Once this is gone, no task can replace an entry. */
   owner: WeakRef<object>;
   entries: Map<string, Update & { classes: ClassTable }>;
 }
 
+/** In the order of the partitions, whatever order their tasks ended in. */
+function amountsIn({ entries }: Ledger): unknown[] {
+  const inOrder = [...entries.values()].sort((a, b) => Number.parseInt(a.part, 10) - Number.parseInt(b.part, 10));
+  return inOrder.flatMap(({ amount, classes }) => decodeRows(amount, classes));
+}
+
+const SETTLE_EVERY = 16;
 const byHandle: WeakMap<Handle, DriverAccumulator<unknown>> = new WeakMap();
 
 export class DriverAccumulator<T> implements Accumulator<T> {
@@ -28,8 +36,8 @@ export class DriverAccumulator<T> implements Accumulator<T> {
   private readonly merging: Merging;
   private readonly classes: CapturingClassTable;
   private readonly ledgers: Map<number, Ledger> = new Map();
-  /** The zero, what the driver has added, and the ledgers that can no longer change. */
-  private settled: unknown;
+  /** All that has been added, in order. Neighbouring ledgers that can no longer change are merged into one amount. */
+  private parts: (Ledger | { amount: unknown })[];
   private total: { value: unknown } | undefined;
 
   constructor(call: Call, zero: T, merge: ((total: T, amount: T) => T) | undefined) {
@@ -40,41 +48,39 @@ export class DriverAccumulator<T> implements Accumulator<T> {
     const copy = (): T => this.classes.copy(zero);
     const isIdentity = merge !== undefined && isDeepStrictEqual(merge(copy(), copy()), zero);
     this.merging = { zero: copy(), merge: merge as Merging['merge'], isIdentity };
-    this.settled = copy();
+    this.parts = [{ amount: copy() }];
     this[HANDLE] = newHandle('accumulator', capture(call, [this.merging]));
     byHandle.set(this[HANDLE], this);
   }
 
   add(amount: T): void {
-    this.settled = merged(this.settled, this.classes.copy(amount), this.merging);
+    const [start] = this.parts as [{ amount: unknown }];
+    start.amount = merged(start.amount, this.classes.copy(amount), this.merging);
     this.total = undefined;
   }
 
   get value(): T {
-    this.settle();
-    this.total ??= {
-      value: [...this.ledgers.values()].reduce(
-        (total, ledger) => this.fold(total, ledger),
-        this.classes.copy(this.settled),
-      ),
-    };
+    const amountsOf = (part: (typeof this.parts)[number]): unknown[] =>
+      'amount' in part ? [this.classes.copy(part.amount)] : amountsIn(part);
+    this.total ??= { value: this.parts.flatMap(amountsOf).reduce((a, b) => merged(a, b, this.merging)) };
     return this.total.value as T;
   }
 
-  /** In the order of the partitions, whatever order their tasks ended in. */
-  private fold(total: unknown, { entries }: Ledger): unknown {
-    const inOrder = [...entries.values()].sort((a, b) => Number.parseInt(a.part, 10) - Number.parseInt(b.part, 10));
-    const amounts = inOrder.flatMap(({ amount, classes }) => decodeRows(amount, classes));
-    return amounts.reduce((sum, amount) => merged(sum, amount, this.merging), total);
-  }
-
-  /** Only from the oldest on, so that the order of merging stays the same. */
   private settle(): void {
-    for (const [ownerId, ledger] of this.ledgers) {
-      if (ledger.owner.deref() !== undefined) return;
-      this.settled = this.fold(this.settled, ledger);
-      this.ledgers.delete(ownerId);
+    const parts: typeof this.parts = [];
+    for (const part of this.parts) {
+      if ('owner' in part && part.owner.deref() !== undefined) {
+        parts.push(part);
+        continue;
+      }
+      if ('owner' in part) this.ledgers.delete(part.ownerId);
+      for (const amount of 'owner' in part ? amountsIn(part) : [part.amount]) {
+        const last = parts.at(-1);
+        if (last !== undefined && 'amount' in last) last.amount = merged(last.amount, amount, this.merging);
+        else parts.push({ amount });
+      }
     }
+    this.parts = parts;
   }
 
   /** The attempt that read furthest counts. Of two that read as far, the later is the one whose rows are in use. */
@@ -82,7 +88,8 @@ export class DriverAccumulator<T> implements Accumulator<T> {
     const known = this.ledgers.get(update.ownerId);
     const before = known?.entries.get(update.part);
     if (before === undefined ? update.amount.length === 0 : before.progress > update.progress) return;
-    const ledger = known ?? { owner: new WeakRef(owner), entries: new Map() };
+    const ledger = known ?? { ownerId: update.ownerId, owner: new WeakRef(owner), entries: new Map() };
+    if (known === undefined && this.parts.push(ledger) % SETTLE_EVERY === 0) this.settle();
     ledger.entries.set(update.part, { ...update, classes });
     this.ledgers.set(update.ownerId, ledger);
     this.total = undefined;

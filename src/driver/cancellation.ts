@@ -4,8 +4,9 @@ import { setMaxListeners } from 'node:events';
 
 export class Cancellation {
   private readonly signals: AsyncLocalStorage<AbortSignal> = new AsyncLocalStorage();
-  /** For each wait on shared work, the reasons for which jobs have been cancelled since it began. */
-  private readonly waits: Set<Set<unknown>> = new Set();
+  /** The reasons for which jobs have been cancelled while anything was waiting on shared work. */
+  private readonly reasons: Set<unknown> = new Set();
+  private waiting = 0;
 
   /** Inside another call, either signal cancels. */
   async within<T>(signal: AbortSignal, action: () => T | Promise<T>): Promise<T> {
@@ -21,7 +22,7 @@ export class Cancellation {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const onAbort = (): void => {
-        for (const reasons of this.waits) reasons.add(signal.reason);
+        if (this.waiting > 0) this.reasons.add(signal.reason);
         reject(signal.reason);
         cancel();
       };
@@ -35,16 +36,17 @@ export class Cancellation {
 
   /** Shared work runs under the signal of whoever asked first. If that one fires, the others start it again. */
   async awaitShared<T>(work: () => Promise<T>): Promise<T> {
-    for (;;) {
-      const reasons: Set<unknown> = new Set();
-      this.waits.add(reasons);
-      try {
-        return await this.guard(work);
-      } catch (error) {
-        if (this.signals.getStore()?.aborted || !reasons.has(error)) throw error;
-      } finally {
-        this.waits.delete(reasons);
+    this.waiting++;
+    try {
+      for (;;) {
+        try {
+          return await this.guard(work);
+        } catch (error) {
+          if (this.signals.getStore()?.aborted || !this.reasons.has(error)) throw error;
+        }
       }
+    } finally {
+      if (--this.waiting === 0) this.reasons.clear();
     }
   }
 }

@@ -40,6 +40,7 @@ export class Driver implements JobRunner {
   readonly defaultParallelism: number;
   readonly folders: Folders;
   readonly app: Application;
+  readonly changedAt: Map<number, number> = new Map();
   /** What to do when the Context stops. */
   readonly onStop: (() => unknown)[] = [];
   private readonly scheduler: Scheduler;
@@ -183,6 +184,9 @@ export class Driver implements JobRunner {
         break;
       case 'discard':
         this.send({ type: 'removeFiles', files: command.files.map(({ file }) => file) });
+        break;
+      case 'exchangesChanged':
+        for (const id of command.ids) this.changedAt.set(id, performance.now());
         break;
       case 'accumulate':
         accumulate(command.stage, command.updates, this.app.setUps);

@@ -37,7 +37,7 @@ export class DriverBroadcast<T> implements Broadcast<T> {
   }
 }
 
-/** The driver makes its own on first use, because some functions, such as that of `reduce`, run there too. */
+/** The driver makes its own on first use, so that a helper can serve both sides. */
 export class DriverResource<T> implements Resource<T> {
   readonly [HANDLE]: Handle;
   private made: { value: T } | undefined;

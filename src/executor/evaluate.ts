@@ -2,8 +2,9 @@
 import { MB } from '../common/text.js';
 import type { FileRange } from '../io/splits.js';
 import { readLines } from '../io/text-reader.js';
-import { ArraySource, BatchSource, ChainedSource, RangeSource, type Source } from '../kernels/sources.js';
+import { ArraySource, BatchSource, chained, RangeSource, type Source } from '../kernels/sources.js';
 import type { OperatorKernel, StepKernel } from '../kernels/task-env.js';
+import { parentsFirst } from '../plan/graph.js';
 import type { StageNode, StagePlan } from '../plan/messages.js';
 import type { KeyedWrite, Op, Route } from '../plan/ops.js';
 import { boundaryOf, inputsOf } from '../plan/partitions.js';
@@ -105,7 +106,7 @@ export class Evaluator {
       case 'coalesce': {
         if (inputs.length === 1) return this.open(...inputs[0]);
         const openers = inputs.map((input) => async () => (await this.open(...input)).source());
-        return new Feed(new ChainedSource(openers), false, task);
+        return new Feed(await chained(openers, this.opensLazily(inputs[0][0])), false, task);
       }
       case 'operator': {
         const feeds: Feed[] = [];
@@ -120,6 +121,13 @@ export class Evaluator {
       default:
         return new Feed(new BatchSource(readBlock(task.splitOf(index, partition) as Block), task), true, task);
     }
+  }
+
+  /** Whether opening a partition of the node computes nothing, and holds next to nothing, until it is read. */
+  private opensLazily(index: number): boolean {
+    const { nodes } = this.plan;
+    const isLazy = (at: number): boolean => nodes[at].op.kind !== 'keyed' && nodes[at].op.kind !== 'operator';
+    return parentsFirst(index, (at) => nodes[at].parents).every(isLazy);
   }
 
   private async mergersOf({ id, label, parents }: StageNode, op: Keyed, partition: number): Promise<Merger[]> {

@@ -23,10 +23,16 @@ function giveValue(handle: object, value: unknown): void {
   Object.defineProperty(handle, 'value', { value, enumerable: true, configurable: true });
 }
 
+/** The latest scope of one part of a plan. */
+export interface Home {
+  scope?: Scope;
+}
+
 export class Handles implements Lasting {
   readonly objectsOf: Map<number, unknown[]> = new Map();
-  /** The copier of the running stage. */
-  copier: Copier | undefined;
+  running: { copier: Copier; scope: Scope | undefined } | undefined;
+  private home: Home | undefined;
+  private readonly mergings: Map<number, Merging> = new Map();
   private readonly objects: Map<number, object> = new Map();
   /** Those that are ready for use, each with what there is to do when it goes. */
   private readonly ready: Map<number, { watch?: Watch; dispose?: () => unknown }> = new Map();
@@ -35,9 +41,20 @@ export class Handles implements Lasting {
   constructor(private readonly scratch: string) {}
 
   /** It is empty until `prepare`, because the classes that its value needs may themselves capture it. */
-  handle(_kind: Handle['kind'], id: number): object {
+  handle(kind: Handle['kind'], id: number): object {
+    if (kind === 'accumulator') return this.accumulator(id, this.home);
     if (!this.objects.has(id)) this.objects.set(id, {});
     return this.objects.get(id) as object;
+  }
+
+  /** Accumulators that `open` revives belong to `home`. */
+  at<T>(home: Home, open: () => T): T {
+    this.home = home;
+    try {
+      return open();
+    } finally {
+      this.home = undefined;
+    }
   }
 
   bytesOf({ id, bytes }: Parcel): Uint8Array {
@@ -51,8 +68,10 @@ export class Handles implements Lasting {
       const handle = this.handle(kind, id);
       if (parcel < 0)
         refuseValue(handle, 'A task uses a broadcast that has been destroyed. Destroy it after its last job.');
-      else if (kind === 'accumulator') this.makeAccumulator(handle, id, reviver.open(parcel)[0] as Merging);
-      else if (kind === 'resource')
+      else if (kind === 'accumulator') {
+        this.mergings.set(id, reviver.open(parcel)[0] as Merging);
+        this.ready.set(id, {});
+      } else if (kind === 'resource')
         refuseValue(handle, 'A resource is not ready yet. It cannot be used in onWorkerStart.');
       else {
         const [value] = reviver.open(parcel);
@@ -73,16 +92,22 @@ export class Handles implements Lasting {
     }
   }
 
-  private makeAccumulator(handle: object, id: number, merging: Merging): void {
+  /**
+   * An update counts for the node whose function captured the accumulator, even from a callback that some shared
+   * client runs. One from a class or a resource, which have no node, counts for the node that is running.
+   */
+  private accumulator(id: number, home: Home | undefined): object {
     const add = (amount: unknown): void => {
-      const scope = Scope.current();
-      if (scope === undefined) return;
+      const current = Scope.current();
+      const isHome = home?.scope === undefined || current?.ownerId === home.scope.ownerId;
+      const scope = (isHome ? current : undefined) ?? home?.scope ?? this.running?.scope;
+      if (scope === undefined || scope.isClosed || this.running === undefined) return;
       scope.progress++;
-      mergeInto(scope.amounts, id, amount, merging, this.copier as Copier);
+      mergeInto(scope.amounts, id, amount, this.mergings.get(id) as Merging, this.running.copier);
     };
-    Object.assign(handle, { add });
-    refuseValue(handle, "A task cannot read an accumulator's value. Read it on the driver, after the action.");
-    this.ready.set(id, {});
+    const accumulator = { add };
+    refuseValue(accumulator, "A task cannot read an accumulator's value. Read it on the driver, after the action.");
+    return accumulator;
   }
 
   /** Returns an error if the task changed a broadcast, which the next task then gets afresh. */
@@ -105,6 +130,7 @@ export class Handles implements Lasting {
       const dispose = this.ready.get(id)?.dispose;
       this.ready.delete(id);
       this.objects.delete(id);
+      this.mergings.delete(id);
       try {
         await dispose?.();
       } catch (error) {

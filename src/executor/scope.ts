@@ -11,6 +11,8 @@ export class Scope {
   readonly amounts: Map<number, unknown> = new Map();
   /** Goes up with every call into the user's code, and is `Infinity` once the partition has been read to its end. */
   progress = 0;
+  /** Its task has ended. Sockets and timers that the task made still run their callbacks in it. */
+  isClosed = false;
 
   constructor(
     readonly ownerId: number,
@@ -18,7 +20,8 @@ export class Scope {
   ) {}
 
   static current(): Scope | undefined {
-    return current.getStore();
+    const scope = current.getStore();
+    return scope?.isClosed ? undefined : scope;
   }
 
   /** Whatever `action` goes on to do asynchronously is in the scope too. */

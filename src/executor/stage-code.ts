@@ -6,7 +6,7 @@ import type { ClassTable } from '../codec/classes.js';
 import { Copier } from '../codec/copier.js';
 import { FiresteelError } from '../common/errors.js';
 import type { StagePlan } from '../plan/messages.js';
-import type { Handles } from './handles.js';
+import type { Handles, Home } from './handles.js';
 import type { Scope } from './scope.js';
 
 /** The values of a parcel, ready to use. */
@@ -18,6 +18,7 @@ export interface Bound {
 
 interface Opened extends Bound {
   watch: Watch;
+  home: Home;
   label: string;
 }
 
@@ -47,8 +48,8 @@ export class StageCode {
     this.hasAccumulators = plan.handles.some(({ kind }) => kind === 'accumulator');
   }
 
-  beforeTask(): Promise<void> {
-    this.handles.copier = this.copier;
+  beforeTask(scope: Scope | undefined): Promise<void> {
+    this.handles.running = { copier: this.copier, scope };
     return this.handles.prepare(this.plan, this.reviver);
   }
 
@@ -56,10 +57,13 @@ export class StageCode {
   bind(user: { parcel?: number }, label: string, scope: Scope | undefined): Bound {
     let opened = this.opened.get(user);
     if (opened === undefined) {
-      const values = user.parcel === undefined ? [] : this.reviver.open(user.parcel);
-      opened = { values, codeKey: values.map(codeIdOf).join(), watch: new Watch(capturedBy(values)), label };
+      const { parcel } = user;
+      const home: Home = {};
+      const values = parcel === undefined ? [] : this.handles.at(home, () => this.reviver.open(parcel));
+      opened = { values, home, codeKey: values.map(codeIdOf).join(), watch: new Watch(capturedBy(values)), label };
       this.opened.set(user, opened);
     }
+    opened.home.scope = scope;
     if (scope === undefined) return opened;
     const values = opened.values.map((value) =>
       typeof value === 'function' ? scope.bind(value as () => unknown) : value,

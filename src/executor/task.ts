@@ -194,7 +194,9 @@ export class Task implements Workspace {
     return errors;
   }
 
-  removeFilesExcept(kept: string | undefined): void {
+  /** Removes the task's files, apart from its output. */
+  close(kept: string | undefined): void {
+    for (const scope of this.scopes ?? []) scope.isClosed = true;
     for (const file of this.files) if (file !== kept) rmSync(file, { force: true });
   }
 }

@@ -98,7 +98,8 @@ function followDriver({ argv, env, files }: StagePlan): void {
 /** Throws what made the task fail, once the task has been put away. */
 async function attempt(plan: StagePlan, code: StageCode, task: Task): Promise<Outcome> {
   const began = performance.now();
-  const compute = (): ReturnType<typeof runIntoSink> => code.beforeTask().then(() => runIntoSink(plan, code, task));
+  const compute = (): ReturnType<typeof runIntoSink> =>
+    code.beforeTask(task.scope).then(() => runIntoSink(plan, code, task));
   const errors: unknown[] = [];
   const output = await (task.scope?.run(compute) ?? compute()).catch((error) => {
     errors.push(error);
@@ -123,7 +124,7 @@ async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec): Promis
   if (isTainted) task.abort();
   running = undefined;
   TaskContext.current = undefined;
-  task.removeFilesExcept(outcome.status === 'succeeded' ? outcome.output.file : undefined);
+  task.close(outcome.status === 'succeeded' ? outcome.output.file : undefined);
   return outcome;
 }
 

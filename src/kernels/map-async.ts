@@ -23,7 +23,7 @@ function pacer(task: TaskEnv, ratePerSecond: number): () => Promise<void> {
   let latest: Promise<void> = Promise.resolve();
   return () => {
     latest = latest.then(async () => {
-      if (callsLeft-- > 0) return;
+      if (callsLeft-- > 0 || task.signal().aborted) return;
       await task.awaitPermit(callsPerPermit * callMs);
       callsLeft = callsPerPermit - 1;
     });
@@ -50,6 +50,8 @@ export function mappedAsync(
 
   async function attempt(row: unknown): Promise<unknown> {
     for (let failures = 0; ; failures++) {
+      if (awaitTurn !== undefined) await awaitTurn();
+      signal.throwIfAborted();
       try {
         const result = await f(failures < retries ? copier.copyIfPossible(row) : row);
         return keepsResults ? copier.copyIfPossible(result) : null;
@@ -57,7 +59,6 @@ export function mappedAsync(
         if (failures === retries) throw error;
       }
       await sleep(Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS * 2 ** failures), undefined, { signal });
-      await awaitTurn?.();
     }
   }
 
@@ -92,9 +93,7 @@ export function mappedAsync(
         });
       } else if (source.next()) {
         // The step before may reuse its row while this call is still under way.
-        const row = copier.copyIfPossible(source.row());
-        if (awaitTurn !== undefined) await awaitTurn();
-        start(row);
+        start(copier.copyIfPossible(source.row()));
       } else isDrained = !(await source.refill?.());
     }
   }

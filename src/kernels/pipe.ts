@@ -1,6 +1,7 @@
 // Runs a command for a partition: rows go to its input as lines, and the lines of its output are the new rows.
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { PipeOptions } from '../api/rows.js';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
 import { LineSplitter } from '../io/line-splitter.js';
@@ -11,21 +12,18 @@ import type { Input, TaskEnv } from './task-env.js';
 const CHUNK_LENGTH = 32 * 1024;
 const KEPT_STDERR = 2000;
 
-/** Children first. Where there is no /proc to name them, they end with the executor's process group. */
-function killTree(pid: number): void {
-  try {
-    process.kill(pid, 'SIGSTOP');
-    for (const thread of readdirSync(`/proc/${pid}/task`)) {
-      for (const child of readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').match(/\d+/g) ?? [])
-        killTree(Number(child));
+/** The variable by which a command's descendants are known, even those whose parent has ended. */
+const TAG = 'FIRESTEEL_PIPE';
+
+/** Where there is no /proc to find them in, they end with the executor's process group. */
+function killTagged(tag: string): void {
+  for (const pid of existsSync('/proc/self') ? readdirSync('/proc').filter((name) => /^\d+$/.test(name)) : []) {
+    try {
+      if (readFileSync(`/proc/${pid}/environ`, 'latin1').includes(`${TAG}=${tag}\0`))
+        process.kill(Number(pid), 'SIGKILL');
+    } catch {
+      // It has ended, or is someone else's.
     }
-  } catch {
-    // It has ended, or this is not Linux.
-  }
-  try {
-    process.kill(pid, 'SIGKILL');
-  } catch {
-    // It has ended.
   }
 }
 
@@ -49,7 +47,8 @@ async function feed(source: Source, { stdin }: ChildProcessWithoutNullStreams): 
 
 export function piped(task: TaskEnv, [input]: Input[], argv: string[], options: PipeOptions): Source {
   const { env, cwd, encoding = 'utf-8', checkCode = true } = options;
-  const child = spawn(argv[0], argv.slice(1), { cwd, env: { ...process.env, ...env } });
+  const tag = randomUUID();
+  const child = spawn(argv[0], argv.slice(1), { cwd, env: { ...process.env, ...env, [TAG]: tag } });
   const ended = new Promise<{ status: number | null; signal: string | null } | Error>((resolve) => {
     child.on('error', resolve).on('close', (status, signal) => resolve({ status, signal }));
   });
@@ -61,7 +60,8 @@ export function piped(task: TaskEnv, [input]: Input[], argv: string[], options: 
   });
 
   const stop = (): void => {
-    if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) killTree(child.pid);
+    child.kill('SIGKILL');
+    killTagged(tag);
     for (const stream of child.stdio) stream?.destroy();
   };
   let failure: { error: unknown } | undefined;

@@ -148,26 +148,30 @@ export function sourceOfRows(rows: unknown, label: string, onEnd: (action: () =>
   return source;
 }
 
-/** One source after another, each opened when the one before has ended. */
-export class ChainedSource implements Source {
-  private current: Source | undefined = undefined;
-  private opened = 0;
-
-  constructor(private readonly openers: (() => Promise<Source>)[]) {}
-
-  next(): boolean {
-    return this.current?.next() === true;
+/**
+ * One source after another. Each is opened when the one before has ended, which makes the whole asynchronous;
+ * unless they can all be opened now, and none of them is.
+ */
+export async function chained(openers: (() => Promise<Source>)[], opensNow: boolean): Promise<Source> {
+  const sources: Source[] = [];
+  for (const open of opensNow ? openers : []) sources.push(await open());
+  let index = 0;
+  const row = (): unknown => sources[index].row();
+  if (opensNow && sources.every(({ refill }) => refill === undefined)) {
+    const next = (): boolean => {
+      while (index < sources.length && !sources[index].next()) index++;
+      return index < sources.length;
+    };
+    return { next, row };
   }
-
-  row(): unknown {
-    return this.current?.row();
-  }
-
-  async refill(): Promise<boolean> {
-    if (await this.current?.refill?.()) return true;
-    this.current = await this.openers[this.opened++]?.();
-    return this.current !== undefined;
-  }
+  let current: Source | undefined;
+  const refill = async (): Promise<boolean> => {
+    if (await current?.refill?.()) return true;
+    current = sources[index] ?? (await openers[index]?.());
+    index++;
+    return current !== undefined;
+  };
+  return { next: () => current?.next() === true, row: () => current?.row(), refill };
 }
 
 /** What a transformation gives when it has no row to give. */

@@ -22,6 +22,8 @@ export interface PlanNode {
   /** While the node is persisted, stages are cut here too, and read its blocks. */
   cache?: Exchange;
   splits?: Split[];
+  /** For a checkpoint, which cannot be computed again: when it was written, and from what. */
+  snapshot?: { writtenAt: number; sources: WeakRef<Exchange>[] };
   /** What `op` refers to. */
   shipments: Shipment[];
   /** The classes that rows here may have, which is all that the lineage has captured. */

@@ -21,6 +21,8 @@ export interface ApplicationFolders {
 export interface JobRunner {
   readonly defaultParallelism: number;
   readonly folders: ApplicationFolders;
+  /** When each exchange that has been recomputed differently last was, by `performance.now()`. */
+  readonly changedAt: ReadonlyMap<number, number>;
   run(target: Target, partitions: number[]): Promise<JobResult>;
   /** Waits for work that other callers may share, such as sampling, until the caller's own signal fires. */
   awaitShared<T>(work: () => Promise<T>): Promise<T>;

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import type * as Arrow from 'apache-arrow';
 import { type Call, showCall } from '../closure/capture.js';
+import { bufferOf } from '../codec/bytes.js';
 import { isPlainObject, setOwn } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
@@ -121,6 +122,24 @@ function decimalText(unscaled: string, scale: number): string {
   return `${unscaled.startsWith('-') ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
+/**
+ * The same vector with its strings as bytes, because Arrow's own decoder drops a leading U+FEFF.
+ * It keeps its classes, which may be from another copy of the library.
+ */
+function withRawStrings(arrow: typeof Arrow, vector: Arrow.Vector): Arrow.Vector {
+  const { DataType } = arrow;
+  const retyped = (data: Arrow.Data, typeId: Arrow.Type): Arrow.Data =>
+    data.clone(Object.create(data.type, { typeId: { value: typeId } }));
+  const convert = (data: Arrow.Data): Arrow.Data => {
+    if (DataType.isUtf8(data.type)) return retyped(data, arrow.Type.Binary);
+    if (DataType.isLargeUtf8(data.type)) return retyped(data, arrow.Type.LargeBinary);
+    if (DataType.isUnion(data.type)) return data;
+    const dictionary = data.dictionary && withRawStrings(arrow, data.dictionary);
+    return Object.assign(data.clone(), { children: data.children.map(convert), dictionary });
+  };
+  return new (vector.unmemoize().constructor as typeof Arrow.Vector)(vector.data.map(convert));
+}
+
 /** Turns what a vector of `type` gives into plain data. */
 function readerOf(arrow: typeof Arrow, type: Arrow.DataType): Reader {
   const { DataType } = arrow;
@@ -128,6 +147,8 @@ function readerOf(arrow: typeof Arrow, type: Arrow.DataType): Reader {
   let read: Reader = (value) => value;
   if (DataType.isDictionary(type)) read = readerOf(arrow, type.dictionary);
   else if (DataType.isTimestamp(type) || DataType.isDate(type)) read = (ms: number) => new Date(Math.floor(ms));
+  else if (DataType.isUtf8(type) || DataType.isLargeUtf8(type))
+    read = (bytes: Uint8Array) => bufferOf(bytes).toString();
   else if (DataType.isDecimal(type)) read = (value: object) => decimalText(value.toString(), type.scale);
   else if (DataType.isStruct(type)) {
     read = (row: Iterable<[string, never]>) =>
@@ -151,7 +172,8 @@ export function rowsOf(call: Call, table: Arrow.Table): object[] {
   for (const [i, { name, type }] of table.schema.fields.entries()) {
     const read = readerOf(arrow, type);
     let row = 0;
-    for (const value of table.getChildAt(i) ?? []) setOwn(rows[row++], name, read(value as never));
+    const column = rows.length === 0 ? [] : withRawStrings(arrow, table.getChildAt(i) as Arrow.Vector);
+    for (const value of column) setOwn(rows[row++], name, read(value as never));
   }
   return rows;
 }

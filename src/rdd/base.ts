@@ -3,6 +3,7 @@ import { type Call, showCall } from '../closure/capture.js';
 import { DRIVER_ONLY } from '../closure/parcel.js';
 import { FiresteelError } from '../common/errors.js';
 import { badArgument, called, checkChoice } from './arguments.js';
+import { requestCheckpoint } from './checkpoints.js';
 import { debugString } from './debug-string.js';
 import type { Lineage } from './lineage.js';
 
@@ -81,13 +82,13 @@ export abstract class RDDBase {
         `${showCall(call)} needs a folder. Call sc.setCheckpointDir() first, or use localCheckpoint().`,
       );
     }
-    this.lineage.requestCheckpoint(call, root);
+    requestCheckpoint(this.lineage, call, root);
     return this;
   }
 
   /** The same as `checkpoint`, in the scratch folder. */
   localCheckpoint(): this {
-    this.lineage.requestCheckpoint(called('localCheckpoint'), this.lineage.runner.folders.scratch);
+    requestCheckpoint(this.lineage, called('localCheckpoint'), this.lineage.runner.folders.scratch);
     return this;
   }
 

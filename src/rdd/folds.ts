@@ -1,12 +1,14 @@
 // The actions that combine all the rows into one value.
 import { type Call, CapturingClassTable, capture, showCall } from '../closure/capture.js';
+import type { Shipment } from '../closure/parcel.js';
 import { FiresteelError } from '../common/errors.js';
 import { keyedByRun } from '../kernels/steps.js';
 import { badArgument, captureFunctions, checkSynchronous } from './arguments.js';
 import { runJob } from './jobs.js';
-import type { Lineage } from './lineage.js';
+import { Lineage } from './lineage.js';
 import { givenPlacement } from './placements.js';
 import { kernelStep, keyed, step } from './recipes.js';
+import { collectionRecipe } from './sources.js';
 
 type Merge<T> = (a: T, b: T) => T;
 
@@ -42,13 +44,27 @@ async function tree(
   return level;
 }
 
+/** What `merge` captures may have changed on the driver since the call, so then a task with the copy does the merging. */
+async function mergeAll<T>(
+  { runner }: Lineage,
+  call: Call,
+  partials: T[],
+  merge: Merge<T>,
+  shipment: Shipment,
+): Promise<T> {
+  if (partials.length === 1 || !shipment.hasVariables) return partials.reduce((a, b) => merge(a, b));
+  const gathered = new Lineage(runner, call, [], collectionRecipe(call, partials, 1));
+  const { partitions } = await runJob(gathered, call, { kind: 'reduce', parcel: shipment.parcel.id }, [shipment]);
+  return partitions[0][0] as T;
+}
+
 export async function reduceRows<T>(lineage: Lineage, call: Call, merge: Merge<T>, depth = 1): Promise<T> {
   const shipment = captureFunctions(call, merge);
   const top = await tree(lineage, call, depth, ['reduce', shipment], ['reduce', shipment]);
   const { partitions } = await runJob(top, call, { kind: 'reduce', parcel: shipment.parcel.id }, [shipment]);
   const partials = partitions.flat() as T[];
   if (partials.length === 0) throw emptyError(call, 'Use fold if it may be.');
-  return partials.reduce((a, b) => merge(a, b));
+  return mergeAll(lineage, call, partials, merge, shipment);
 }
 
 export async function aggregateRows<T, U>(
@@ -62,9 +78,9 @@ export async function aggregateRows<T, U>(
   for (const fn of [add, merge]) checkSynchronous(call, fn);
   const start = new CapturingClassTable(call).copy(zero);
   const adding = capture(call, [zero, add, merge]);
-  const merging = depth === 1 ? adding : capture(call, [merge]);
+  const merging = capture(call, [merge]);
   const top = await tree(lineage, call, depth, ['zero', adding], ['reduce', merging]);
   const [kind, shipment] = top === lineage ? (['aggregate', adding] as const) : (['reduce', merging] as const);
   const { partitions } = await runJob(top, call, { kind, parcel: shipment.parcel.id }, [shipment]);
-  return (partitions.flat() as U[]).reduce((a, b) => merge(a, b), start);
+  return mergeAll(lineage, call, [start, ...(partitions.flat() as U[])], merge, merging);
 }

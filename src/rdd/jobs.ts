@@ -1,6 +1,4 @@
 // Runs jobs over a lineage.
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { type Call, capture, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { registerKernels } from '../closure/references.js';
@@ -10,46 +8,10 @@ import type { SinkKernel } from '../kernels/task-env.js';
 import { newId } from '../plan/graph.js';
 import type { JobResult } from '../plan/job-runner.js';
 import type { Sink } from '../plan/ops.js';
-import type { Block } from '../storage/block.js';
+import { checkNotStale, writeCheckpoints } from './checkpoints.js';
 import type { Lineage } from './lineage.js';
 
 registerKernels(kernels);
-
-async function submit(
-  lineage: Lineage,
-  call: Call,
-  sink: Sink,
-  shipments: Shipment[],
-  partitions?: number[],
-): Promise<JobResult> {
-  const root = await lineage.runner.awaitShared(() => lineage.node());
-  const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
-  return lineage.runner.run({ id: newId(), label: showCall(call), root, sink, shipments }, all);
-}
-
-async function writeCheckpoint(lineage: Lineage, call: Call, root: string): Promise<void> {
-  const folder = join(root, `rdd-${lineage.id}-${newId()}`);
-  mkdirSync(folder, { recursive: true });
-  // The folder lasts as long as this array, which only a checkpoint that is whole ever hands to the lineage.
-  const blocks: Block[] = [];
-  lineage.runner.folders.removeWith(blocks, folder);
-  const { partitions } = await submit(lineage, call, { kind: 'checkpoint', folder }, []);
-  for (const [block] of partitions) blocks.push(block as Block);
-  await lineage.cutAt(blocks, folder);
-}
-
-/** Checkpoints come first, so that the job reads them and nothing is computed twice. */
-async function writeCheckpoints(lineage: Lineage): Promise<void> {
-  for (const ancestor of lineage.awaitingCheckpoints()) {
-    const { checkpoint } = ancestor;
-    if (checkpoint === undefined) continue;
-    checkpoint.writing ??= writeCheckpoint(ancestor, checkpoint.call, checkpoint.root).catch((error) => {
-      checkpoint.writing = undefined;
-      throw error;
-    });
-    await checkpoint.writing;
-  }
-}
 
 /** Runs a task for each of `partitions`, or for all. */
 export async function runJob(
@@ -61,7 +23,11 @@ export async function runJob(
 ): Promise<JobResult> {
   try {
     await lineage.runner.awaitShared(() => writeCheckpoints(lineage));
-    return await submit(lineage, call, sink, shipments, partitions);
+    const root = await lineage.runner.awaitShared(() => lineage.node());
+    const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
+    const result = await lineage.runner.run({ id: newId(), label: showCall(call), root, sink, shipments }, all);
+    checkNotStale(lineage, root, call);
+    return result;
   } catch (error) {
     // It was made when a message came in. From here, its stack leads to the user's `await`.
     if (error instanceof FiresteelError) Error.captureStackTrace(error, runJob);

@@ -45,9 +45,6 @@ export interface Recipe {
   plan(parents: PlanNode[], shape: Shape, label: string): Plan | Promise<Plan>;
 }
 
-/** How many checkpoints have been asked for and not written. While there are none, no job has to look for any. */
-let unwrittenCheckpoints = 0;
-
 export class Lineage {
   readonly id: number = newId();
   name: string | undefined;
@@ -82,17 +79,6 @@ export class Lineage {
     }
   }
 
-  requestCheckpoint(call: Call, root: string): void {
-    if (this.checkpoint !== undefined || this.checkpointFolder !== undefined) return;
-    this.checkpoint = { call, root };
-    unwrittenCheckpoints++;
-  }
-
-  /** Those of the ancestry whose checkpoints are still to be written. */
-  awaitingCheckpoints(): Lineage[] {
-    return unwrittenCheckpoints === 0 ? [] : this.ancestry().filter(({ checkpoint }) => checkpoint !== undefined);
-  }
-
   /** Makes this a source that reads `blocks`. The node changes in place, because its descendants hold it. */
   async cutAt(blocks: Block[], folder: string): Promise<void> {
     const [{ numPartitions, placement }, node] = [await this.shape(), await this.node()];
@@ -106,7 +92,6 @@ export class Lineage {
     );
     this.checkpoint = undefined;
     this.checkpointFolder = folder;
-    unwrittenCheckpoints--;
   }
 
   /** All that this is computed from, and then itself. */

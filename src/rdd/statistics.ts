@@ -45,7 +45,10 @@ async function evenEdges(lineage: Lineage, call: Call, buckets: number): Promise
     );
   }
   if (min === max) return [min, max];
-  return [...Array.from({ length: buckets }, (_, i) => min + (i * (max - min)) / buckets), max];
+  const span = max - min;
+  // Multiplying first rounds as Spark does, where that does not overflow.
+  const offsetOf = (i: number): number => (Number.isFinite(i * span) ? (i * span) / buckets : i * (span / buckets));
+  return [...Array.from({ length: buckets }, (_, i) => min + offsetOf(i)), max];
 }
 
 export async function histogramOf(

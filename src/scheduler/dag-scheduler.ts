@@ -23,6 +23,7 @@ export type DagCommand =
   | { type: 'submitSet'; set: TaskSet }
   | { type: 'closeSet'; setId: number }
   | { type: 'accumulate'; stage: Stage; updates: Update[] }
+  | { type: 'exchangesChanged'; ids: number[] }
   | { type: 'discard'; files: StoredFile[] }
   /** Jobs on one RDD with the same `revision` have read the same data. */
   | { type: 'jobSucceeded'; jobId: number; results: ResultBlock[]; revision: number }
@@ -142,6 +143,7 @@ export class DAGScheduler {
 
   /** A recomputed output differs, so rows that came from the old one must not be mixed with rows from the new. */
   private forgetWhatCameFrom(changed: Set<number>): void {
+    this.commands.push({ type: 'exchangesChanged', ids: [...changed] });
     this.closeReadersOf(changed);
     for (const job of this.jobs.values()) {
       if (!job.stage.inputs.some(({ id }) => changed.has(id))) continue;

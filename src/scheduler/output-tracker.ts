@@ -127,7 +127,17 @@ export class OutputTracker {
     if (store === undefined) return;
     this.clear(store);
     this.stores.delete(exchangeId);
-    for (const id of store.inputs) this.stores.get(id)?.readers.delete(exchangeId);
+    // What was computed from it still depends on what it was computed from.
+    for (const id of store.inputs) {
+      const readers = this.stores.get(id)?.readers;
+      readers?.delete(exchangeId);
+      for (const reader of store.readers) readers?.add(reader);
+    }
+    for (const id of store.readers) {
+      const inputs = this.stores.get(id)?.inputs;
+      inputs?.delete(exchangeId);
+      for (const input of store.inputs) inputs?.add(input);
+    }
   }
 
   private clear(store: Store): void {

@@ -243,6 +243,27 @@ describe('actions', () => {
     expect(await sc.parallelize([2, 2]).histogram(4)).toEqual([[2, 2], [2]]);
   });
 
+  test('reduce and aggregate use what was captured at the call, to the end', async () => {
+    let extra = 0;
+    const results = [
+      sc.range(0, 4, 1, 2).reduce((a, b) => a + b + extra),
+      sc.range(0, 4, 1, 2).fold(0, (a, b) => a + b + extra),
+    ];
+    extra = 100;
+    expect(await Promise.all(results)).toEqual([6, 6]);
+  });
+
+  test('take stops early through a coalesce and a partition function', async () => {
+    expect(
+      await sc
+        .range(0, 1e15, 1, 4)
+        .map(String)
+        .coalesce(1)
+        .mapPartitions((rows) => rows)
+        .first(),
+    ).toBe('0');
+  });
+
   test('min and max pass over empty partitions', async () => {
     const late = sc
       .range(0, 100, 1, 20)

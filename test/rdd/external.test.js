@@ -118,7 +118,8 @@ describe('withSignal', () => {
     const sorted = sc
       .range(0, 4, 1, 2)
       .mapAsync((x) => pause(200).then(() => -x))
-      .sortBy(Number);
+      .sortBy(Number)
+      .localCheckpoint();
     const aborter = new AbortController();
     const jobs = record(sc, 'jobStart');
     const cancelled = failureOf(() => sc.withSignal(aborter.signal, () => sorted.count()));
@@ -189,9 +190,7 @@ describe('pipe', () => {
   test('cancelling ends the command and its children', async () => {
     const file = join(folder(), 'pid');
     const aborter = new AbortController();
-    const waiting = sc
-      .range(0, 1, 1, 1)
-      .pipe(['sh', '-c', 'sleep 600 & echo $! > "$0.new"; mv "$0.new" "$0"; wait', file]);
+    const waiting = sc.range(0, 1, 1, 1).pipe(['sh', '-c', 'sleep 600 & echo $! > "$0.new"; mv "$0.new" "$0"', file]);
     const cancelled = failureOf(() => sc.withSignal(aborter.signal, () => waiting.count()));
     await expect.poll(() => existsSync(file), { timeout: 20_000 }).toBe(true);
     aborter.abort();
@@ -233,7 +232,7 @@ describe('Arrow', () => {
       {
         n: 2 ** 40 + 0.5,
         big: -(2n ** 63n),
-        text: 'é',
+        text: '\ufeffé',
         flag: true,
         at: new Date(-1),
         bytes: Uint8Array.of(1),

@@ -112,6 +112,23 @@ describe('accumulators', () => {
     expect(counter.value).toBe(39n);
   });
 
+  test('an update in the callback of a client that outlives its task counts', async () => {
+    const counter = sc.accumulator(0);
+    const client = sc.resource(
+      () => {
+        const callbacks = [];
+        return { callbacks, timer: setInterval(() => callbacks.shift()?.(), 1) };
+      },
+      ({ timer }) => clearInterval(timer),
+    );
+    const rdd = sc
+      .range(0, 80, 1, 8)
+      .mapAsync(() => new Promise((done) => client.value.callbacks.push(() => done(counter.add(1)))));
+    await rdd.count();
+    await rdd.count();
+    expect(counter.value).toBe(80);
+  });
+
   test('any value can be merged, in the order of the partitions', async () => {
     const list = sc.accumulator([], (a, b) => a.concat(b));
     const headed = sc.accumulator('start:', add);

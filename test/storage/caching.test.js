@@ -101,6 +101,30 @@ test('the store evicts the least recently used, but no pinned block and none of 
 });
 
 describe('checkpoint', () => {
+  test('is not mixed with a source of its own that came back different', async () => {
+    const sc = ownContext();
+    const random = sc
+      .range(0, 20, 1, 2)
+      .map((x) => [x, Math.random()])
+      .cache();
+    const saved = random.mapValues(Number).localCheckpoint();
+    expect(
+      await saved
+        .join(random)
+        .filter(([, [a, b]]) => a === b)
+        .count(),
+    ).toBe(20);
+    process.kill(
+      await sc
+        .range(1)
+        .map(() => process.pid)
+        .first(),
+      'SIGKILL',
+    );
+    await expect(saved.join(random).count()).rejects.toThrow('came back different');
+    expect([await saved.count(), await random.count()]).toEqual([20, 20]);
+  });
+
   test('computes once, cuts the lineage, keeps the partitioning, and outlives the executor', async () => {
     const dir = folder();
     const sc = ownContext();
