@@ -6,11 +6,13 @@ import type { Row, Rows, SourceOptions } from './api/rows.js';
 import type { Accumulator, Broadcast, Resource } from './api/shared.js';
 import { type Call, captureSetUp } from './closure/capture.js';
 import { DRIVER_ONLY } from './closure/parcel.js';
+import { FiresteelError } from './common/errors.js';
 import { DriverAccumulator } from './driver/accumulator.js';
 import { Driver } from './driver/driver.js';
 import { DriverBroadcast, DriverResource } from './driver/handles.js';
 import { resolveSettings } from './driver/options.js';
 import { appliedOnce, readWith } from './kernels/operators.js';
+import { showAddress } from './net/address.js';
 import {
   badArgument,
   called,
@@ -31,7 +33,7 @@ import { collectionRecipe, descriptionsRecipe, rangeRecipe, textRecipe } from '.
 import { EVENT_NAMES } from './scheduler/events.js';
 
 /**
- * The way in to firesteel: it starts an executor, and makes RDDs that run on it.
+ * The way in to firesteel: it starts or waits for executors, and makes RDDs that run on them.
  * An idle Context never keeps Node alive, and several can live side by side.
  */
 export class Context {
@@ -43,13 +45,38 @@ export class Context {
   readonly defaultParallelism: number;
   private readonly driver: Driver;
 
-  /** Starts an executor. Options that are not given come from flags and the environment. */
+  /** Options that are not given come from flags and the environment. */
   constructor(options: ContextOptions = {}) {
     const settings = resolveSettings(options, process.env);
     this.master = settings.master;
     this.appName = settings.appName;
     this.defaultParallelism = settings.defaultParallelism;
     this.driver = new Driver(settings);
+    try {
+      for (const path of settings.files) this.addFile(path);
+    } catch (error) {
+      void this.stop();
+      throw error;
+    }
+  }
+
+  /** What to give `firesteel executor --driver`, once a `listen://` master is listening. Port 0 there is any that is free. */
+  async driverAddress(): Promise<string> {
+    const { address } = this.driver.executors.cluster;
+    if (address !== undefined) return showAddress(await address);
+    throw new FiresteelError(
+      'BAD_ARGUMENT',
+      `The master ${this.master} starts its own executors. Only listen:// has an address.`,
+    );
+  }
+
+  /** Settles once `count` executors are ready. Without it, a job starts on the first, and uses others as they come. */
+  async waitForExecutors(count: number): Promise<void> {
+    const most = this.driver.executors.cluster.size || Infinity;
+    if (!Number.isInteger(count) || count < 0 || count > most) {
+      throw badArgument(called('waitForExecutors'), `a number of executors that ${this.master} can have`, count);
+    }
+    await this.driver.waitForExecutors(count);
   }
 
   /** @internal */
@@ -204,7 +231,7 @@ export class Context {
     return () => void this.driver.events.off(name, listener);
   }
 
-  /** Fails any running jobs, disposes of resources, ends the executor and removes its files. That also happens when the program ends. */
+  /** Fails any running jobs, disposes of resources, ends the executors and removes their files. That also happens when the program ends. */
   stop(): Promise<void> {
     return this.driver.stop();
   }

@@ -2,12 +2,16 @@
 
 /** Each option is also a flag of `firesteel submit` and an environment variable. Code wins, and then flags. */
 export interface ContextOptions {
-  /** `local` for one task thread, `local[n]` for n, or `local[*]` (the default) for one on each core. */
+  /**
+   * `local` for one task thread, `local[n]` for n, or `local[*]` (the default) for one on each core.
+   * `local-cluster[executors,cores,memoryMB]` for several executor processes on this machine.
+   * `listen://host:port` for executors that you start on any host with `firesteel executor`.
+   */
   master?: string;
   /** A name for the application. The default is that of its script. */
   appName?: string;
   /**
-   * For the executor's buffers, its cache and its threads' heaps together, such as `'512m'` or `'4g'`. What does not fit is
+   * For each executor's buffers, its cache and its threads' heaps together, such as `'512m'` or `'4g'`. What does not fit is
    * spilled to disk. The default is 4 GB a thread, up to half of the machine's memory.
    */
   executorMemory?: string | number;
@@ -15,8 +19,16 @@ export interface ContextOptions {
   localDir?: string;
   /** How many times one task may fail before its job does. The default is 4. */
   maxTaskFailures?: number;
-  /** The number of partitions where none is given. The default is the number of threads. */
+  /** The number of partitions where none is given. The default is the number of threads, or 16 for `listen://`. */
   defaultParallelism?: number;
   /** The most that the result of an action may take of the driver's heap. The default is a third of it. */
   maxResultSize?: string | number;
+  /** Files or folders to add, as `addFile` does. */
+  files?: readonly (string | URL)[];
+  /** Whether a task that is far slower than the others gets a second attempt beside it. The default is false. */
+  speculation?: boolean;
+  /** Where executors reach the driver. The default is the host in a `listen://` master, or this host's name for `0.0.0.0`. */
+  driverHost?: string;
+  /** How long an executor may be silent before it is given up, and its work is done again. The default is 10,000. */
+  executorTimeoutMs?: number;
 }

@@ -19,9 +19,18 @@ export interface ContextEvents {
   /** The tasks of a `stageStart` have all succeeded, or have been given up. */
   stageEnd: { stageId: number; name: string; succeeded: boolean };
   /** One attempt at a task is over. Only one that succeeded has `metrics`. */
-  taskEnd: { stageId: number; partition: number; attemptNumber: number; succeeded: boolean; metrics?: TaskMetrics };
+  taskEnd: {
+    stageId: number;
+    partition: number;
+    attemptNumber: number;
+    executorId: number;
+    succeeded: boolean;
+    metrics?: TaskMetrics;
+  };
   /** An executor is ready for tasks. */
-  executorAdded: { executorId: number; threads: number };
-  /** An executor has died. What it held is computed again when it is needed. */
+  executorAdded: { executorId: number; threads: number; host: string };
+  /** An executor has died, fallen silent or left. What it held is computed again when it is needed. */
   executorLost: { executorId: number; reason: string };
+  /** An executor gets no new tasks for a time, because tasks fail on it or others cannot reach it. */
+  executorSetAside: { executorId: number; reason: string; durationMs: number };
 }

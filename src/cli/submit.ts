@@ -37,7 +37,9 @@ export function submitCommand(): Command {
   for (const name of OPTION_NAMES) {
     const { placeholder, help } = OPTIONS[name];
     const flags = name === 'appName' ? '--name, --app-name' : flagOf(name);
-    command.addOption(new Option(`${flags} <${placeholder}>`, `${help} [${variableOf(name)}]`));
+    command.addOption(
+      new Option(placeholder === undefined ? flags : `${flags} <${placeholder}>`, `${help} [${variableOf(name)}]`),
+    );
   }
   return command
     .option('--driver-memory <size>', "the limit of the driver's heap, such as 8g")

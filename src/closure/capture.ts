@@ -172,6 +172,7 @@ class Capture implements Surroundings {
       classes,
       handles: writer.handles,
       hasVariables: writer.hasVariables,
+      sources: writer.sources,
     };
     if (isUnique) return shipment;
     known.set(hash, new WeakRef(shipment));

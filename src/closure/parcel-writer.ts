@@ -32,6 +32,7 @@ export class ParcelWriter extends ValueWriter {
   readonly modules: Set<string> = new Set();
   readonly uses: Shipment[] = [];
   readonly handles: Handle[] = [];
+  readonly sources: Shipment['sources'] = [];
   hasVariables = false;
   /** The objects that are defined in this parcel, as opposed to pointed to. */
   readonly own: object[] = [];
@@ -120,6 +121,8 @@ export class ParcelWriter extends ValueWriter {
   private closure(closure: Closure): void {
     const { fn, analysis, script, variables } = closure;
     this.hasVariables ||= variables.length > 0;
+    const strings = variables.flatMap(({ value }) => (typeof value === 'string' && value.length < 256 ? value : []));
+    this.sources.push({ text: analysis.text, strings, path: script.path });
     const early = variables.filter(({ name }) => analysis.early.has(name));
     const late = variables.filter(({ name }) => !analysis.early.has(name));
     const constants = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);

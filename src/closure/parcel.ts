@@ -8,6 +8,8 @@ import type { KnownClass } from '../codec/classes.js';
 export interface Parcel {
   id: number;
   bytes: Uint8Array;
+  /** The CRC-32 of the bytes, when they have been sent as a file instead. */
+  checksum?: number;
   /** What to load before reading the bytes: `node:` names, paths to `require` and URLs to `import`. */
   modules: string[];
   /** The ids of the parcels that this one points into. They are all lower than its own. */
@@ -33,6 +35,8 @@ export interface Shipment {
   handles: Handle[];
   /** Whether any function in it closes over a variable. */
   hasVariables: boolean;
+  /** The source of each function in it, with the strings that it captures, and the file that it is from. */
+  sources: { text: string; strings: string[]; path: string }[];
 }
 
 /** Something that functions capture by name, and that each thread has one of: a broadcast, a resource or an accumulator. */

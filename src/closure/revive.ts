@@ -9,6 +9,7 @@ import { ClassTable } from '../codec/classes.js';
 import { type AnyFunction, isObject, type Properties, sourceOf } from '../codec/objects.js';
 import { ValueReader } from '../codec/value-reader.js';
 import { FiresteelError } from '../common/errors.js';
+import { locate } from '../common/mirror.js';
 import { type Code, type Handle, type Parcel, type Recipe, TAKE_STATICS } from './parcel.js';
 
 type Instantiate = (cells: object) => (...early: unknown[]) => Generator<object, void, unknown[]>;
@@ -42,13 +43,19 @@ export function provideModule(name: string, exports: object): void {
 
 export async function loadModules(parcels: Parcel[]): Promise<void> {
   for (const name of parcels.flatMap((parcel) => parcel.modules)) {
-    if (!modules.has(name)) modules.set(name, name.startsWith('file:') ? await import(name) : require(name));
+    if (!modules.has(name))
+      modules.set(name, name.startsWith('file:') ? await import(locate(name)) : require(locate(name)));
   }
 }
 
 function compile(text: string, url: string, lineOffset = 0, columnOffset = 0): unknown {
   const importModuleDynamically = constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-  return new Script(text, { filename: url, lineOffset, columnOffset, importModuleDynamically }).runInThisContext();
+  return new Script(text, {
+    filename: locate(url),
+    lineOffset,
+    columnOffset,
+    importModuleDynamically,
+  }).runInThisContext();
 }
 
 /** A generator yields the function, and only then takes the values of its variables, which may include itself. */
@@ -108,7 +115,7 @@ const RECIPES: Record<Exclude<Recipe, 'function' | 'handle' | 'shared'>, (...arg
   },
   importer: (path: string) => compile('(specifier) => import(specifier)', path),
   member: (owner: Properties, key: string) => owner[key],
-  require: (path: string) => createRequire(isAbsolute(path) ? path : `${process.cwd()}/`),
+  require: (path: string) => createRequire(isAbsolute(path) ? locate(path) : `${process.cwd()}/`),
   symbol: (id: number, description: string | undefined) => {
     if (!symbols.has(id)) symbols.set(id, Symbol(description));
     return symbols.get(id);

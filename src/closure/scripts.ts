@@ -1,7 +1,7 @@
 // The scripts that V8 has loaded: their addresses, text and source maps.
 import type { Debugger } from 'node:inspector';
-import { dirname, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { OWN_ROOT } from '../common/mirror.js';
 import { post, session } from './inspector.js';
 
 export interface Script {
@@ -18,8 +18,6 @@ export interface Script {
   lineStarts?: number[];
 }
 
-/** The folder of firesteel's own compiled code. */
-export const OWN_ROOT: string = dirname(dirname(fileURLToPath(import.meta.url))) + sep;
 const PACKAGE_ROOT = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+[\\/]/;
 
 const byId: Map<string, Script> = new Map();

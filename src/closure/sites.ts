@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { SourceMap } from 'node:module';
 import { basename, isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { OWN_ROOT, pathOf, type Script, scriptByUrl } from './scripts.js';
+import { OWN_ROOT } from '../common/mirror.js';
+import { pathOf, type Script, scriptByUrl } from './scripts.js';
 
 /** A position as a stack trace gives it: the line and column count from one. */
 export interface Site {

@@ -6,6 +6,7 @@ import type { ClassTable } from '../codec/classes.js';
 import { type AnyFunction, classOfPrototype, isNative, type Properties, setOwn } from '../codec/objects.js';
 import { ERROR_NAMES } from '../codec/shells.js';
 import { FiresteelError } from '../common/errors.js';
+import { asOnDriver } from '../common/mirror.js';
 import { show } from '../common/text.js';
 
 export interface Thrown {
@@ -37,10 +38,12 @@ export function packThrown(thrown: unknown, classes: ClassTable, depth = 0): Thr
     ...Object.getOwnPropertyNames(thrown),
     ...('code' in thrown ? ['code'] : []),
   ]);
+  const contentOf = (key: string, value: unknown = Reflect.get(thrown, key)): unknown =>
+    typeof value === 'string' && (key === 'stack' || key === 'message') ? asOnDriver(value) : value;
   const properties = [...keys].map((key) => ({
     key,
     isEnumerable: Object.prototype.propertyIsEnumerable.call(thrown, key),
-    value: packThrown(Reflect.get(thrown, key), classes, depth + 1),
+    value: packThrown(contentOf(key), classes, depth + 1),
   }));
   return { classes: chain, properties };
 }

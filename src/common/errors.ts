@@ -31,13 +31,28 @@ FiresteelError.prototype.name = 'FiresteelError';
 
 /** @internal Bytes that the engine stored are missing or damaged, and have to be computed again. */
 export class DamagedFile extends Error {
-  constructor(
-    readonly file: string | undefined,
-    reason: string,
-  ) {
+  /** It, and any others that are known to be lost with it. */
+  readonly files: string[];
+
+  constructor(file: string | undefined, reason: string) {
     super(`The scratch file ${file} ${reason}`);
+    this.files = file === undefined ? [] : [file];
   }
 }
+
+/** @internal An executor cannot be reached, so all that was wanted from it has to be computed again. */
+export class Unreachable extends Error {
+  constructor(
+    readonly executorId: number,
+    readonly files: string[],
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** @internal */
+export const DISK_FULL: RegExp = /\b(ENOSPC|EDQUOT)\b/;
 
 /** The `code` of a system error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {

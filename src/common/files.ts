@@ -26,12 +26,35 @@ export function withFile<T>(path: string, flags: string, use: (fd: number) => T)
   }
 }
 
-/** Reads from a file that the engine wrote. It holds no descriptor afterwards, so any number can be read in turn. */
-export function readStored(file: string, into: Uint8Array, position: number, length: number): void {
+/**
+ * Reads from a file that the engine wrote, or from a copy of `origin`. It holds no descriptor afterwards, so any
+ * number can be read in turn.
+ */
+export function readStored(
+  file: string,
+  into: Uint8Array,
+  position: number,
+  length: number,
+  origin: string = file,
+): void {
   try {
     if (withFile(file, 'r', (fd) => readFully(fd, into, 0, length, position)) === length) return;
   } catch (error) {
-    throw codeOf(error) === 'ENOENT' ? new DamagedFile(file, 'is missing') : error;
+    if (codeOf(error) === 'EIO') throw new DamagedFile(origin, 'cannot be read from its disk');
+    throw codeOf(error) === 'ENOENT' ? new DamagedFile(origin, 'is missing') : error;
   }
-  throw new DamagedFile(file, 'has been cut short');
+  throw new DamagedFile(origin, 'has been cut short');
+}
+
+/** Where some stored bytes are: in memory if `bytes` is there, and otherwise in `file`. */
+export interface Place {
+  file?: string;
+  bytes?: Uint8Array;
+  /** The file on another executor that they are a copy of. */
+  origin?: string;
+}
+
+export function readPlace({ file, bytes, origin }: Place, into: Uint8Array, position: number, length: number): void {
+  if (bytes !== undefined) into.set(bytes.subarray(position, position + length));
+  else readStored(file as string, into, position, length, origin);
 }

@@ -25,3 +25,8 @@ export function showAccess(key: PropertyKey): string {
   if (typeof key === 'string' && /^[A-Za-z_$][\w$]*$/.test(key)) return `.${key}`;
   return `[${show(key)}]`;
 }
+
+/** Tells the user of something that is not an error, but that they would want to know. */
+export function notify(message: string): void {
+  process.stderr.write(`firesteel: ${message}\n`);
+}

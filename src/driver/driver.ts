@@ -1,19 +1,20 @@
 // Does the input and output for the scheduler: feeds it what happens, and carries out what it commands.
 import { EventEmitter } from 'node:events';
-import { join } from 'node:path';
 import { decodeRows } from '../codec/batch.js';
-import { FiresteelError, messageOf } from '../common/errors.js';
+import { FiresteelError } from '../common/errors.js';
+import { notify } from '../common/text.js';
 import { type Exchange, newId, type Target } from '../plan/graph.js';
 import type { JobResult, JobRunner } from '../plan/job-runner.js';
 import { resultTooLarge } from '../plan/memory.js';
-import type { ResultBlock, ToExecutor } from '../plan/messages.js';
+import type { FromExecutor, ResultBlock } from '../plan/messages.js';
 import { Scheduler, type SchedulerCommand, type SchedulerEvent } from '../scheduler/scheduler.js';
 import { accumulate } from './accumulator.js';
 import { Cancellation } from './cancellation.js';
 import { Collector } from './collector.js';
-import { ExecutorLink, type LinkListener } from './executor-link.js';
+import { Executors } from './executors.js';
 import { errorFor } from './failures.js';
 import { Folders } from './folders.js';
+import { planCluster } from './masters.js';
 import type { Settings } from './options.js';
 import { RateLimits } from './rate-limits.js';
 import { type Application, classTableOf } from './stage-plan.js';
@@ -26,8 +27,8 @@ interface RunningJob {
   afterwards: (() => void)[];
 }
 
-/** An executor that dies this many times in a row before it is ready is not going to start. */
-const MAX_FAILED_STARTS = 3;
+/** How often the scheduler is told the time, while there are jobs. */
+const TICK_MS = 100;
 
 const unstopped: Set<Driver> = new Set();
 process.on('exit', () => {
@@ -38,6 +39,8 @@ export class Driver implements JobRunner {
   readonly events: EventEmitter = new EventEmitter().setMaxListeners(0);
   readonly cancellation: Cancellation = new Cancellation();
   readonly defaultParallelism: number;
+  readonly isRemote: boolean;
+  readonly executors: Executors;
   readonly folders: Folders;
   readonly app: Application;
   readonly changedAt: Map<number, number> = new Map();
@@ -48,60 +51,40 @@ export class Driver implements JobRunner {
   private readonly rateLimits: RateLimits = new RateLimits();
   private readonly collector: Collector = new Collector(() => this.scheduler.storedBytes);
   private readonly unreachable: FinalizationRegistry<number>;
-  private executor: ExecutorLink | undefined;
-  private executorId = -1;
-  private failedStarts = 0;
+  /** Callers of `waitForExecutors`. */
+  private readonly waiters: Set<{ count: number; resolve(): void; reject(error: unknown): void }> = new Set();
+  private ticker: NodeJS.Timeout | undefined;
   private nextJobId = 0;
   private stopped: Promise<void> | undefined;
 
   constructor(private readonly settings: Settings) {
-    const { maxTaskFailures, maxResultSize: maxResultBytes } = settings;
+    const { maxTaskFailures, speculation, maxResultSize: maxResultBytes } = settings;
+    const plan = planCluster(settings);
+    this.isRemote = plan.isRemote;
     this.defaultParallelism = settings.defaultParallelism;
-    this.scheduler = new Scheduler({ maxTaskFailures, maxResultBytes });
+    this.scheduler = new Scheduler({ maxTaskFailures, maxResultBytes, speculation });
     this.unreachable = new FinalizationRegistry((exchangeId) =>
       this.dispatch({ type: 'exchangeReleased', exchangeId }),
     );
-    this.folders = new Folders(settings.localDir, () => this.sendGuarded());
+    this.folders = new Folders(settings.localDir, (guarded) => this.executors.cluster.guard(guarded));
     this.app = { maxResultBytes, setUps: [], files: this.folders.files };
     unstopped.add(this);
-    // It starts while the user's script is still building its lineage.
-    this.startExecutor();
+    const start: ConstructorParameters<typeof Executors>[1] = (listener) => plan.start(this.folders.scratch, listener);
+    this.executors = new Executors(plan.isRemote, start, settings.executorTimeoutMs, this.app, {
+      onEvent: (event) => this.dispatch(event),
+      onMessage: (executorId, message) => this.onMessage(executorId, message),
+      onHeld: (bytes) => this.collector.note(bytes),
+      onFailure: (error) => this.cancelAll(error),
+    });
   }
 
-  private send(message: ToExecutor): void {
-    this.executor?.process.send(message);
-  }
-
-  private sendGuarded(): void {
-    this.send({ type: 'guardStaging', folders: [...this.folders.guarded] });
-  }
-
-  private startExecutor(): void {
-    const executorId = ++this.executorId;
-    const { threads, executorMemory: memoryBytes } = this.settings;
-    const scratchRoot = this.folders.scratch;
-    this.failedStarts++;
-    this.executor = new ExecutorLink(
-      { scratchRoot, scratch: join(scratchRoot, `executor-${executorId}`), threads, memoryBytes },
-      this.app,
-      {
-        onMessage: (message) => this.onMessage(executorId, message),
-        onExit: (reason) => this.onExecutorExit(executorId, reason),
-        onHeld: (bytes) => this.collector.note(bytes),
-      },
-    );
-    this.sendGuarded();
-  }
-
-  private onMessage(executorId: number, message: Parameters<LinkListener['onMessage']>[0]): void {
+  private onMessage(executorId: number, message: FromExecutor): void {
     switch (message.type) {
-      case 'ready':
-        this.failedStarts = 0;
-        this.dispatch({ type: 'executorAdded', executorId, threads: this.settings.threads });
+      case 'askPermit': {
+        const delayMs = this.rateLimits.reserve(message);
+        this.executors.send(executorId, { type: 'permit', requestId: message.requestId, delayMs });
         break;
-      case 'askPermit':
-        this.send({ type: 'permit', requestId: message.requestId, delayMs: this.rateLimits.reserve(message) });
-        break;
+      }
       case 'overflowed':
         this.afterRunningJobs(() => this.dispatch({ type: 'blockUnwanted', ...message.block }));
         break;
@@ -113,14 +96,23 @@ export class Driver implements JobRunner {
     }
   }
 
-  private onExecutorExit(executorId: number, reason: string): void {
-    this.executor = undefined;
-    if (this.stopped !== undefined) return;
-    if (this.failedStarts >= MAX_FAILED_STARTS) {
-      this.failedStarts = 0;
-      this.cancelAll(new FiresteelError('EXECUTOR_FAILED', `The executor cannot start: it ${reason}.`));
-    }
-    this.dispatch({ type: 'executorLost', executorId, reason });
+  waitForExecutors(count: number): Promise<void> {
+    const waiter = { count, resolve: (): void => {}, reject: (_: unknown): void => {} };
+    const wait = (): Promise<void> =>
+      new Promise((resolve, reject) => {
+        this.checkRunning('wait for executors');
+        this.waiters.add(Object.assign(waiter, { resolve, reject }));
+        this.followDemand();
+      });
+    return this.cancellation.guard(wait, () => {
+      this.waiters.delete(waiter);
+      this.followDemand();
+    });
+  }
+
+  private checkRunning(action: string): void {
+    if (this.stopped === undefined) return;
+    throw new FiresteelError('STOPPED', `Cannot ${action}: its Context has been stopped. Make a new one.`);
   }
 
   newExchange(target: Omit<Target, 'id'>): Exchange {
@@ -134,7 +126,7 @@ export class Driver implements JobRunner {
   }
 
   destroyBroadcast(handleId: number, parcelId: number): void {
-    this.afterRunningJobs(() => this.send({ type: 'forget', handles: [handleId], parcels: [parcelId] }));
+    this.afterRunningJobs(() => this.executors.sendToAll({ type: 'forget', handles: [handleId], parcels: [parcelId] }));
   }
 
   /** The jobs that are running may have been planned around what `action` takes away. */
@@ -152,12 +144,7 @@ export class Driver implements JobRunner {
     const jobId = this.nextJobId++;
     const submit = (): Promise<JobResult> =>
       new Promise((resolve, reject) => {
-        if (this.stopped !== undefined) {
-          throw new FiresteelError(
-            'STOPPED',
-            `Cannot run ${target.label}: its Context has been stopped. Make a new one.`,
-          );
-        }
+        this.checkRunning(`run ${target.label}`);
         this.jobs.set(jobId, { target, resolve, reject, afterwards: [] });
         this.dispatch({ type: 'jobSubmitted', jobId, target, partitions });
       });
@@ -165,25 +152,39 @@ export class Driver implements JobRunner {
   }
 
   private dispatch(event: SchedulerEvent): void {
-    for (const command of this.scheduler.handle(event)) this.execute(command);
-    try {
-      if (this.executor === undefined && this.jobs.size > 0 && this.stopped === undefined) this.startExecutor();
-    } catch (error) {
-      this.cancelAll(new FiresteelError('EXECUTOR_FAILED', `The executor cannot start: ${messageOf(error)}.`));
+    for (const command of this.scheduler.handle(event, performance.now())) this.execute(command);
+    this.followDemand();
+  }
+
+  private followDemand(): void {
+    for (const waiter of this.waiters) {
+      if (waiter.count <= this.executors.count && this.waiters.delete(waiter)) waiter.resolve();
     }
-    this.executor?.process.keepAlive(this.jobs.size > 0 || this.stopped !== undefined);
+    this.executors.setNeeded(this.jobs.size + this.waiters.size > 0);
+    if (this.jobs.size > 0) this.ticker ??= setTimeout(() => this.tick(), TICK_MS).unref();
+  }
+
+  private tick(): void {
+    this.ticker = undefined;
+    this.dispatch({ type: 'tick' });
   }
 
   private execute(command: SchedulerCommand): void {
     switch (command.type) {
       case 'launch':
-        this.executor?.launch(command);
+        this.executors.launch(command);
         break;
       case 'forgetSet':
-        this.send({ type: 'closeSet', setId: command.setId });
+        this.executors.send(command.executorId, { type: 'closeSet', setId: command.setId });
+        break;
+      case 'cancelBatch':
+        this.executors.send(command.executorId, { type: 'cancelBatch', batchId: command.batchId });
         break;
       case 'discard':
-        this.send({ type: 'removeFiles', files: command.files.map(({ file }) => file) });
+        for (const owner of new Set(command.files.map(({ executorId }) => executorId))) {
+          const files = command.files.filter(({ executorId }) => executorId === owner).map(({ file }) => file);
+          this.executors.send(owner, { type: 'removeFiles', files });
+        }
         break;
       case 'exchangesChanged':
         for (const id of command.ids) this.changedAt.set(id, performance.now());
@@ -192,6 +193,10 @@ export class Driver implements JobRunner {
         accumulate(command.stage, command.updates, this.app.setUps);
         break;
       case 'report':
+        if (command.name === 'executorSetAside') {
+          const { executorId, reason, durationMs } = command.event;
+          notify(`executor ${executorId} ${reason}, so it gets no tasks for ${durationMs / 1000} s.`);
+        }
         // Listeners run afterwards, so that one which throws or starts a job finds the scheduler at rest.
         if (this.events.listenerCount(command.name) > 0)
           queueMicrotask(() => this.events.emit(command.name, command.event));
@@ -212,7 +217,7 @@ export class Driver implements JobRunner {
     const { target, resolve, reject } = this.takeJob(command.jobId) as RunningJob;
     try {
       if (command.type === 'jobTooLarge') throw resultTooLarge(target.label, this.settings.maxResultSize);
-      if (command.type === 'jobFailed') throw errorFor(command.failure);
+      if (command.type === 'jobFailed') throw errorFor(command.failure, this.isRemote);
       const classes = classTableOf(target);
       const rowsOf = ({ batches = [] }: ResultBlock): unknown[] => decodeRows(batches, classes);
       resolve({ partitions: command.results.map(rowsOf), revision: command.revision });
@@ -226,23 +231,24 @@ export class Driver implements JobRunner {
     this.dispatch({ type: 'jobCancelled', jobId });
   }
 
-  private cancelAll(error: FiresteelError): void {
+  private cancelAll(error: Error): void {
+    for (const { reject } of this.waiters) reject(error);
+    this.waiters.clear();
     const jobIds = [...this.jobs.keys()];
     for (const jobId of jobIds) this.takeJob(jobId)?.reject(error);
     for (const jobId of jobIds) this.dispatch({ type: 'jobCancelled', jobId });
+    this.followDemand();
   }
 
   stop(): Promise<void> {
     if (this.stopped !== undefined) return this.stopped;
-    const executor = this.executor?.process;
-    this.stopped = Promise.resolve(executor?.ended).then(async () => {
+    this.stopped = this.executors.stop().then(async () => {
       this.collector.stop();
       this.folders.removeAll();
       unstopped.delete(this);
       for (const action of this.onStop.splice(0).reverse()) await action();
     });
     this.cancelAll(new FiresteelError('STOPPED', 'The Context was stopped while this job ran. Await the job first.'));
-    executor?.stop();
     return this.stopped;
   }
 }

@@ -1,11 +1,17 @@
 // The driver's side of the conversation with one executor.
-import type { Handle, Parcel } from '../closure/parcel.js';
-import { LocalExecutor } from '../cluster/local-executor.js';
+import type { Socket } from 'node:net';
+import { crc32 } from 'node:zlib';
+import type { Handle, Parcel, Shipment } from '../closure/parcel.js';
+import type { Connection } from '../cluster/cluster.js';
+import { envWithoutSecret } from '../cluster/secret.js';
 import { KB, MB } from '../common/text.js';
-import type { ExecutorConfig, FromExecutor } from '../plan/messages.js';
-import { pack } from '../plan/wire.js';
+import { pack } from '../net/channel.js';
+import type { FromExecutor, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
+import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
-import type { Launch } from '../scheduler/task-scheduler.js';
+import { MirrorSender } from './mirror-sender.js';
+import { loadsOf, moduleFilesOf, variableNamesOf } from './needs.js';
+import { Outbox } from './outbox.js';
 import { type Application, handlesOf, planOf, shipmentsOf, specOf } from './stage-plan.js';
 
 /** A larger parcel is sent once, and kept as a file for all the stages that use it. */
@@ -14,29 +20,44 @@ const NO_BYTES = new Uint8Array(0);
 
 export interface LinkListener {
   onMessage(message: Exclude<FromExecutor, { type: 'resultBatch' }>): void;
-  onExit(reason: string): void;
   /** The executor is holding this many more bytes for objects of the driver's. */
   onHeld(bytes: number): void;
+  /** A file that it needs cannot be read. */
+  onUnreadable(error: unknown): void;
 }
 
 export class ExecutorLink {
-  readonly process: LocalExecutor;
+  readonly outbox: Outbox;
+  private readonly mirror: MirrorSender | undefined;
   /** The parts of large results that have come so far, by batch and file. */
   private readonly parts: Map<number, Map<string, Uint8Array[]>> = new Map();
-  /** The parcels and handles that the executor has. */
-  private readonly held: WeakSet<Parcel | Handle> = new WeakSet();
+  /** The handles that the executor has. */
+  private readonly handles: WeakSet<Handle> = new WeakSet();
+  /** The parcels that it has as files, and what stands for each in a plan. */
+  private readonly parcels: WeakMap<Parcel, Parcel> = new WeakMap();
   private readonly unreachable: FinalizationRegistry<{ parcels: number[]; handles: number[] }>;
+  private heard = { bytes: 0, pingsAgo: 0 };
 
   constructor(
-    config: ExecutorConfig,
+    readonly id: number,
+    readonly connection: Connection,
+    isRemote: boolean,
     private readonly app: Application,
     private readonly listener: LinkListener,
   ) {
-    this.process = new LocalExecutor(config, {
-      onMessage: (message) => this.receive(message),
-      onExit: listener.onExit,
-    });
-    this.unreachable = new FinalizationRegistry((ids) => this.process.send({ type: 'forget', ...ids }));
+    this.outbox = new Outbox(connection.channel, listener.onUnreadable);
+    this.mirror = isRemote ? new MirrorSender() : undefined;
+    this.unreachable = new FinalizationRegistry((ids) => this.outbox.send({ type: 'forget', ...ids }));
+    connection.channel.onMessage = (message) => this.receive(message);
+  }
+
+  /** Returns how many pings in a row have had no answer. Any byte is one, since a large result can take long to come. */
+  ping(): number {
+    const { channel } = this.connection;
+    const bytes = (channel.socket as Socket).bytesRead;
+    this.heard = { bytes, pingsAgo: bytes === this.heard.bytes ? this.heard.pingsAgo + 1 : 0 };
+    channel.send({ type: 'ping' });
+    return this.heard.pingsAgo;
   }
 
   private receive(message: FromExecutor): void {
@@ -57,44 +78,61 @@ export class ExecutorLink {
     this.listener.onMessage(message);
   }
 
-  launch({ set, batchId, tasks, isFirst }: Launch & { type: 'launch' }): void {
-    if (isFirst) this.openSet(set);
-    this.process.send({ type: 'runBatch', batchId, setId: set.id, tasks: tasks.map((task) => specOf(set, task)) });
+  launch({ set, batchId, tasks, isFirst }: Launch, peers: Map<number, Peer[1]>): void {
+    if (isFirst) this.openSet(set, [...peers]);
+    this.outbox.send({ type: 'runBatch', batchId, setId: set.id, tasks: tasks.map((task) => specOf(set, task)) });
   }
 
-  private openSet(set: TaskSet): void {
+  private openSet(set: TaskSet, peers: Peer[]): void {
     const shipments = shipmentsOf(set.stage, this.app.setUps);
-    const plan = planOf(set, shipments, this.app, this.process.env);
+    if (this.mirror !== undefined) this.outbox.stream(filesFor(this.mirror, shipments, [...this.app.files.values()]));
+    const plan: StagePlan = {
+      ...planOf(set, shipments, this.app),
+      executorId: this.id,
+      peers,
+      env: this.envFor(shipments),
+    };
     plan.parcels = plan.parcels.map((parcel) =>
       parcel.bytes.length > INLINE_PARCEL_BYTES ? this.sendOnce(parcel) : parcel,
     );
     for (const handle of handlesOf(shipments)) {
-      if (this.held.has(handle)) continue;
-      this.held.add(handle);
+      if (this.handles.has(handle)) continue;
+      this.handles.add(handle);
       this.unreachable.register(handle, { parcels: [], handles: [handle.id] });
       this.listener.onHeld(0);
     }
     const { id, sink } = set.stage.target;
     const cache = sink.kind === 'cache' ? { exchangeId: id, level: sink.level } : undefined;
-    this.process.send({
-      type: 'openSet',
-      setId: set.id,
-      plan: pack(plan),
-      cache,
-      cwd: process.cwd(),
-      timeZone: process.env.TZ,
-    });
+    const timeZone = process.env.TZ ?? (this.mirror && Intl.DateTimeFormat().resolvedOptions().timeZone);
+    this.outbox.send({ type: 'openSet', setId: set.id, plan: pack(plan), cache, cwd: process.cwd(), timeZone });
+  }
+
+  /** A child gets all that has changed. Another host keeps its own, and gets only what the functions ask for. */
+  private envFor(shipments: Shipment[]): StagePlan['env'] {
+    const [own, env] = [this.connection.env, envWithoutSecret()];
+    const wanted = this.mirror && variableNamesOf(shipments);
+    const isSent = (name: string): boolean => (wanted ? wanted.has(name) && !(name in own) : env[name] !== own[name]);
+    return Object.keys({ ...own, ...env }).flatMap((name) => (isSent(name) ? [[name, env[name]]] : []));
   }
 
   private sendOnce(parcel: Parcel): Parcel {
-    if (!this.held.has(parcel)) {
-      for (let at = 0; at < parcel.bytes.length; at += MB) {
-        this.process.send({ type: 'appendParcel', parcel: parcel.id, bytes: parcel.bytes.subarray(at, at + MB) });
-      }
-      this.held.add(parcel);
+    if (!this.parcels.has(parcel)) {
+      this.outbox.stream(piecesOf(parcel));
+      this.parcels.set(parcel, { ...parcel, bytes: NO_BYTES, checksum: crc32(parcel.bytes) });
       this.unreachable.register(parcel, { parcels: [parcel.id], handles: [] });
       this.listener.onHeld(parcel.bytes.length);
     }
-    return { ...parcel, bytes: NO_BYTES };
+    return this.parcels.get(parcel) as Parcel;
   }
+}
+
+function* piecesOf({ id, bytes }: Parcel): Generator<ToExecutor> {
+  for (let at = 0; at < bytes.length; at += MB)
+    yield { type: 'appendParcel', parcel: id, bytes: bytes.subarray(at, at + MB) };
+}
+
+function* filesFor(mirror: MirrorSender, shipments: Shipment[], added: string[]): Generator<ToExecutor> {
+  for (const path of added) yield* mirror.tree(path);
+  for (const file of moduleFilesOf(shipments)) yield* mirror.packageOf(file);
+  for (const [specifier, from] of loadsOf(shipments)) yield* mirror.load(specifier, from);
 }

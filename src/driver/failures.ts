@@ -2,12 +2,12 @@
 import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { unpackThrown } from '../closure/thrown.js';
-import { FiresteelError } from '../common/errors.js';
+import { codeOf, FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
 import type { Stage, StageFailure } from '../scheduler/stage.js';
 import { classTableOf, shipmentsOf } from './stage-plan.js';
 
-export function errorFor({ stage, partition, failures, outcome }: StageFailure): FiresteelError {
+export function errorFor({ stage, partition, failures, outcome }: StageFailure, isRemote: boolean): FiresteelError {
   const times = failures > 1 ? ` ${failures} times` : '';
   const task = `Task ${partition} of ${stage.target.label} failed${times}`;
   if (outcome.status === 'failed') {
@@ -16,12 +16,15 @@ export function errorFor({ stage, partition, failures, outcome }: StageFailure):
       packageClasses: packageClassesNamed,
       mapStack: originalStack,
     });
-    return new FiresteelError('JOB_FAILED', `${task}: ${summaryOf(cause)}${hintFor(cause, stage)}`, { cause });
+    return new FiresteelError('JOB_FAILED', `${task}: ${summaryOf(cause)}${hintFor(cause, stage, isRemote)}`, {
+      cause,
+    });
   }
-  const reason =
-    outcome.status === 'died'
-      ? `It ${outcome.reason}.`
-      : `${outcome.reason}. Check the disk, and that nothing else cleans the scratch folder (see localDir).`;
+  const remedy =
+    'unreachable' in outcome
+      ? "Executors must be able to reach each other: check the firewall, and each one's --host and --port"
+      : 'Check the disk, and that nothing else cleans the scratch folder (see localDir)';
+  const reason = outcome.status === 'died' ? `It ${outcome.reason}.` : `${outcome.reason}. ${remedy}.`;
   return new FiresteelError('JOB_FAILED', `${task}: ${reason}`, {
     cause: new FiresteelError('EXECUTOR_FAILED', reason),
   });
@@ -35,7 +38,10 @@ function summaryOf(cause: unknown): string {
 }
 
 /** A missing method, in a stage that uses packages, is often one that a plugin adds. */
-function hintFor(cause: unknown, stage: Stage): string {
+function hintFor(cause: unknown, stage: Stage, isRemote: boolean): string {
+  if (isRemote && /^(ERR_)?MODULE_NOT_FOUND$/.test(codeOf(cause) ?? '')) {
+    return '. An executor on another host is sent only the modules whose names are written out in import() or require().';
+  }
   if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
   const modules = shipmentsOf(stage).flatMap(({ parcel }) => parcel.modules);
   if (!modules.some((module) => module.includes('node_modules'))) return '';

@@ -13,14 +13,14 @@ export class Folders {
   /** The copies that `addFile` has made, by their names. */
   readonly files: Map<string, string> = new Map();
   /** The folders outside the scratch folder. */
-  readonly guarded: Set<string> = new Set();
+  private readonly guarded: Set<string> = new Set();
   private readonly originals: Map<string, string> = new Map();
   private readonly unreachable: FinalizationRegistry<string> = new FinalizationRegistry(removeFolder);
 
   /** `onChange` is called when `guarded` has changed. */
   constructor(
     localDir: string,
-    private readonly onChange: () => void,
+    private readonly onChange: (guarded: string[]) => void,
   ) {
     this.scratch = createScratch(localDir, 'localDir');
   }
@@ -28,7 +28,7 @@ export class Folders {
   setCheckpointDir(dir: string): void {
     this.checkpointRoot = createScratch(dir, 'setCheckpointDir()');
     this.guarded.add(this.checkpointRoot);
-    this.onChange();
+    this.onChange([...this.guarded]);
   }
 
   addFile(path: string): void {
@@ -59,13 +59,13 @@ export class Folders {
 
   async withStaging<T>(folder: string, write: () => Promise<T>): Promise<T> {
     this.guarded.add(folder);
-    this.onChange();
+    this.onChange([...this.guarded]);
     try {
       return await write();
     } finally {
       discardStaging(folder);
       this.guarded.delete(folder);
-      this.onChange();
+      this.onChange([...this.guarded]);
     }
   }
 

@@ -1,18 +1,25 @@
 // The one table of options. It defines the constructor's argument, the flags, the --conf keys and the environment.
-import { availableParallelism, tmpdir, totalmem } from 'node:os';
+import { tmpdir } from 'node:os';
 import { basename } from 'node:path';
 import { getHeapStatistics } from 'node:v8';
 import type { ContextOptions } from '../api/context-options.js';
+import { SECRET_VARIABLE } from '../cluster/secret.js';
 import { FiresteelError } from '../common/errors.js';
 import { closest } from '../common/spelling.js';
-import { GB, MB, show } from '../common/text.js';
-import { MAX_PARTITIONS, MIN_EXECUTOR_BYTES, maxThreadsOf } from '../plan/memory.js';
+import { show } from '../common/text.js';
+import { parseHost } from '../net/address.js';
+import { MAX_PARTITIONS, MIN_EXECUTOR_BYTES } from '../plan/memory.js';
+import { MASTERS, type Master, parseMaster } from './masters.js';
 
 export interface Settings {
   master: string;
   appName: string;
-  threads: number;
-  executorMemory: number;
+  /** Where it is not given, each executor's host decides. */
+  executorMemory?: number;
+  driverHost?: string;
+  executorTimeoutMs: number;
+  speculation: boolean;
+  files: string[];
   localDir: string;
   maxTaskFailures: number;
   defaultParallelism: number;
@@ -20,12 +27,12 @@ export interface Settings {
 }
 
 interface OptionRow {
-  /** What the flag's value is called in `--help`. */
-  placeholder: string;
+  /** What the flag's value is called in `--help`. A switch has none. */
+  placeholder?: string;
   help: string;
   expected: string;
   /** Undefined for a value that is not as expected. */
-  parse(value: unknown): string | number | undefined;
+  parse(value: unknown): unknown;
 }
 
 export function parseSize(value: unknown): number | undefined {
@@ -47,15 +54,25 @@ function count(value: unknown): number | undefined {
   return isCount && Number(value) <= MAX_PARTITIONS ? Number(value) : undefined;
 }
 
-const LOCAL = /^local(?:\[(\*|[1-9]\d{0,2})\])?$/;
+function boolean(value: unknown): boolean | undefined {
+  return /^(true|false)$/i.test(String(value)) ? String(value).toLowerCase() === 'true' : undefined;
+}
+
+function paths(value: unknown): unknown[] | undefined {
+  if (typeof value === 'string') return value.split(',').flatMap((path) => path.trim() || []);
+  return Array.isArray(value) && value.every((path) => text(path) || path instanceof URL) ? value : undefined;
+}
+
+/** The executors of a listen:// master come and go, and results should not depend on how many there were. */
+const LISTEN_PARALLELISM = 16;
 const COUNT = `a whole number from 1 to ${MAX_PARTITIONS}`;
 
 export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
   master: {
     placeholder: 'master',
-    help: 'local, local[n] or local[*] (default: local[*])',
-    expected: 'local, local[*], or local[n] with n from 1 to 999',
-    parse: (value) => (LOCAL.test(text(value) ?? '') ? text(value) : undefined),
+    help: 'local, local[n], local[*], local-cluster[executors,cores,memoryMB] or listen://host:port (default: local[*])',
+    expected: MASTERS,
+    parse: (value) => (parseMaster(text(value) ?? '') === undefined ? undefined : value),
   },
   appName: {
     placeholder: 'name',
@@ -65,7 +82,7 @@ export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
   },
   executorMemory: {
     placeholder: 'size',
-    help: "for the executor's buffers and heaps, such as 512m (default: 4g a thread, up to half of the machine's)",
+    help: "for each executor's buffers and heaps, such as 512m (default: 4g a thread, up to half of the machine's)",
     expected: "a size of at least 32m with its unit, such as '512m' or '4g'",
     parse: size(MIN_EXECUTOR_BYTES),
   },
@@ -83,7 +100,7 @@ export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
   },
   defaultParallelism: {
     placeholder: 'n',
-    help: 'the number of partitions where none is given (default: the number of threads)',
+    help: 'the number of partitions where none is given (default: the number of threads; 16 for listen://)',
     expected: COUNT,
     parse: count,
   },
@@ -92,6 +109,29 @@ export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
     help: "the most that a result may take of the driver's heap (default: a third of it)",
     expected: "a size with its unit, such as '512m' or '4g'",
     parse: size(1024),
+  },
+  files: {
+    placeholder: 'paths',
+    help: 'files or folders, with commas between, that tasks find with SparkFiles.get(name)',
+    expected: 'an array of paths',
+    parse: paths,
+  },
+  speculation: {
+    help: 'run a second attempt of a task that is far slower than the others (default: off)',
+    expected: 'true or false',
+    parse: boolean,
+  },
+  driverHost: {
+    placeholder: 'host',
+    help: "where executors reach the driver (default: the master's host, or this host's name)",
+    expected: 'a name or an IP address, with no port',
+    parse: (value) => parseHost(text(value) ?? ''),
+  },
+  executorTimeoutMs: {
+    placeholder: 'ms',
+    help: 'how long an executor may be silent before it is given up (default: 10000)',
+    expected: 'a whole number of milliseconds from 500 to 1000000',
+    parse: (value) => ((count(value) ?? 0) >= 500 ? count(value) : undefined),
   },
 };
 
@@ -107,7 +147,7 @@ export function variableOf(name: string): string {
 }
 
 /** `spelling` is how the user gave the option, for the message. */
-export function parseOption(name: OptionName, value: unknown, spelling: string): string | number {
+export function parseOption(name: OptionName, value: unknown, spelling: string): unknown {
   const parsed = OPTIONS[name].parse(value);
   if (parsed !== undefined) return parsed;
   throw new FiresteelError('BAD_OPTION', `${spelling} must be ${OPTIONS[name].expected}, but is ${show(value)}.`);
@@ -122,7 +162,7 @@ export function checkOptionName(name: string): OptionName {
 
 /** Other programs may use the prefix (Kubernetes does for a Service), so only a near miss is taken for a mistake. */
 function checkVariableNames(env: NodeJS.ProcessEnv): void {
-  const known = OPTION_NAMES.map(variableOf);
+  const known = [...OPTION_NAMES.map(variableOf), SECRET_VARIABLE];
   for (const name of Object.keys(env)) {
     const guess = name.startsWith('FIRESTEEL_') && !known.includes(name) ? closest(name, known, 2) : undefined;
     if (guess !== undefined) throw new FiresteelError('BAD_OPTION', `Unknown variable ${name}. Did you mean ${guess}?`);
@@ -147,19 +187,17 @@ export function resolveSettings(options: ContextOptions, env: NodeJS.ProcessEnv)
   }
 
   const master = given.master ?? 'local[*]';
-  const asked = LOCAL.exec(master)?.[1] ?? '1';
-  const cores = asked === '*' ? availableParallelism() : Number(asked);
-  const machine = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  const executorMemory = given.executorMemory ?? Math.max(128 * MB, Math.floor(Math.min(cores * 4 * GB, machine / 2)));
+  const layout = parseMaster(master) as Master;
   return {
     appName: basename(process.argv[1] ?? 'firesteel'),
     localDir: tmpdir(),
     maxTaskFailures: 4,
-    defaultParallelism: cores,
+    defaultParallelism: layout.kind === 'local' ? layout.executors * layout.cores : LISTEN_PARALLELISM,
+    executorTimeoutMs: 10_000,
+    speculation: false,
+    files: [],
     maxResultSize: Math.floor(getHeapStatistics().heap_size_limit / 3),
     ...given,
     master,
-    executorMemory,
-    threads: Math.min(cores, maxThreadsOf(executorMemory)),
   };
 }

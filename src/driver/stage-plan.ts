@@ -4,9 +4,9 @@ import { ClassTable } from '../codec/classes.js';
 import type { Target } from '../plan/graph.js';
 import type { StagePlan, TaskSpec } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
+import type { Attempt } from '../scheduler/executor-table.js';
 import type { Stage, TaskSet } from '../scheduler/stage.js';
-import type { Attempt } from '../scheduler/task-scheduler.js';
-import type { Output } from '../shuffle/format.js';
+import type { MapOutput } from '../shuffle/format.js';
 
 /** What a Context adds to every stage. */
 export interface Application {
@@ -37,12 +37,9 @@ export function planOf(
   { stage, inputs }: TaskSet,
   shipments: Shipment[],
   app: Application,
-  executorEnv: NodeJS.ProcessEnv,
-): StagePlan {
+): Omit<StagePlan, 'executorId' | 'peers' | 'env'> {
   const { target } = stage;
   const handles = handlesOf(shipments);
-  const env = { ...process.env };
-  const changed = Object.keys({ ...executorEnv, ...env }).filter((name) => env[name] !== executorEnv[name]);
   return {
     stageId: stage.id,
     targetId: target.id,
@@ -54,10 +51,9 @@ export function planOf(
     lasting: withDependencies(handles.flatMap(({ shipment }) => shipment ?? [])).map(({ parcel }) => parcel.id),
     setUps: app.setUps.map(({ parcel }) => parcel.id),
     files: [...app.files],
-    inputs: stage.shuffles.map(({ id }) => [id, inputs.get(id) as Output[]]),
+    inputs: stage.shuffles.map(({ id }) => [id, inputs.get(id) as MapOutput[]]),
     maxResultBytes: app.maxResultBytes,
     argv: process.argv,
-    env: changed.map((name) => [name, env[name]]),
   };
 }
 

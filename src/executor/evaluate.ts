@@ -9,7 +9,7 @@ import type { StageNode, StagePlan } from '../plan/messages.js';
 import type { KeyedWrite, Op, Route } from '../plan/ops.js';
 import { boundaryOf, inputsOf } from '../plan/partitions.js';
 import { Combiner } from '../shuffle/combiner.js';
-import type { Output } from '../shuffle/format.js';
+import type { MapOutput } from '../shuffle/format.js';
 import { type Merger, merge } from '../shuffle/merger.js';
 import { CustomRouter, HashRouter, RangeRouter, type Router, SettledRouter } from '../shuffle/routers.js';
 import { segmentsOf } from '../shuffle/segment-reader.js';
@@ -118,8 +118,10 @@ export class Evaluator {
         const mergers = await this.mergersOf(node, op, partition);
         return new Feed(this.keyedSource(op, mergers, node.label, scope), true, task).completes(scope);
       }
-      default:
-        return new Feed(new BatchSource(readBlock(task.splitOf(index, partition) as Block), task), true, task);
+      default: {
+        const block = await task.inputs.block(task.splitOf(index, partition) as Block);
+        return new Feed(new BatchSource(readBlock(block), task), true, task);
+      }
     }
   }
 
@@ -136,7 +138,7 @@ export class Evaluator {
     for (const input of op.inputs) {
       if ('shuffle' in input) {
         const [, outputs] = this.plan.inputs.find(([shuffleId]) => shuffleId === input.shuffle) ?? [];
-        mergers.push(merge(segmentsOf(outputs ?? [], partition), task));
+        mergers.push(merge(await task.inputs.segments(outputs ?? [], partition), task));
         continue;
       }
       const feed = await this.open(parents[input.parent], partition);
@@ -180,7 +182,7 @@ export class Evaluator {
     }
   }
 
-  async writeKeyed(feed: Feed, { order, route, combine }: KeyedWrite, writing: Writing): Promise<Output> {
+  async writeKeyed(feed: Feed, { order, route, combine }: KeyedWrite, writing: Writing): Promise<MapOutput> {
     const { task } = this;
     const { label, scope, only } = writing;
     const router = this.routerFor(route, label);

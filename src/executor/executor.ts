@@ -1,25 +1,25 @@
 // An executor's main thread. It talks to the driver and runs no user code, so it can always clean up.
-import { once } from 'node:events';
-import { appendFileSync, rmSync } from 'node:fs';
-import type { Duplex } from 'node:stream';
+import { appendFileSync, existsSync, rmSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
-import { removeFolder } from '../common/owner.js';
+import { useMirror } from '../common/mirror.js';
 import { discardStaging } from '../io/commit.js';
+import type { Channel } from '../net/channel.js';
 import { budgetOf } from '../plan/memory.js';
 import { DISPOSE_MS, type ExecutorConfig, type FromExecutor, type Outcome, type ToExecutor } from '../plan/messages.js';
-import { Channel } from '../plan/wire.js';
 import { type Block, readBlock } from '../storage/block.js';
 import { BlockStore } from '../storage/block-store.js';
-import { parcelFileOf } from './task.js';
+import { diskFull, failedWith } from './failure.js';
+import { addToMirror, startMirror } from './mirror-writer.js';
+import { isParcelFile, parcelFileOf } from './task.js';
 import { Thread } from './thread.js';
 
 type Message<Type> = Extract<ToExecutor, { type: Type }>;
 
+/** It says that it is alive whenever bytes come, at most this often, so a ping behind a long message is not missed. */
+const PONG_MS = 50;
+
 export class Executor {
-  /** Settles once the driver has gone, whether it finished, crashed or was killed, and all is put away. */
-  readonly ended: Promise<void>;
-  private readonly channel: Channel<ToExecutor, FromExecutor>;
   private readonly threads: Thread[];
   private readonly blocks: BlockStore;
   private readonly sets: Map<number, Message<'openSet'>> = new Map();
@@ -27,20 +27,40 @@ export class Executor {
   private nextRequestId = 0;
   private stagingFolders: string[] = [];
 
+  private pongedAtMs = 0;
+
   constructor(
     private readonly config: ExecutorConfig,
-    private readonly socket: Duplex,
+    private readonly channel: Channel<ToExecutor, FromExecutor>,
   ) {
-    const budget = budgetOf(config.memoryBytes, config.threads);
+    const { scratch, network, mirror } = config;
+    useMirror(mirror);
+    if (mirror !== undefined) startMirror(mirror);
+    const budget = budgetOf(config.memoryBytes, config.threads, network !== undefined);
     const askPermit = this.askPermit.bind(this);
-    this.threads = Array.from({ length: config.threads }, () => new Thread(config.scratch, budget, askPermit));
-    this.channel = new Channel(socket.setMaxListeners(0), (message) => this.receive(message));
-    this.blocks = new BlockStore(budget.storageBytes, (block) => this.channel.send({ type: 'overflowed', block }));
-    this.ended = new Promise((resolve) => socket.on('close', () => this.shutDown().then(resolve, resolve)));
-    void Promise.all(this.threads.map((thread) => thread.start())).then(() => this.channel.send({ type: 'ready' }));
+    this.threads = Array.from(
+      { length: config.threads },
+      () => new Thread({ scratch, budget, network, mirror }, askPermit),
+    );
+    this.blocks = new BlockStore(budget.storageBytes, (block) => channel.send({ type: 'overflowed', block }));
+    channel.socket.on('data', () => this.pong());
+    this.start().catch((error) => giveUp(messageOf(error)));
   }
 
-  private receive(message: ToExecutor): void {
+  private async start(): Promise<void> {
+    const { network, scratch, threads } = this.config;
+    const serving = network && import('../fetch/server.js').then(({ serve }) => serve(network, scratch, this.blocks));
+    const [port = 0] = await Promise.all([serving, ...this.threads.map((thread) => thread.start())]);
+    this.channel.send({ type: 'ready', threads, port });
+  }
+
+  private pong(): void {
+    if (performance.now() < this.pongedAtMs + PONG_MS) return;
+    this.pongedAtMs = performance.now();
+    this.channel.send({ type: 'pong' });
+  }
+
+  receive(message: ToExecutor): void {
     switch (message.type) {
       case 'openSet':
         this.sets.set(message.setId, message);
@@ -51,6 +71,17 @@ export class Executor {
         break;
       case 'closeSet':
         this.closeSet(message.setId);
+        break;
+      case 'cancelBatch':
+        for (const thread of this.threads) if (thread.running?.batchId === message.batchId) thread.cancel();
+        break;
+      case 'peerLost':
+        for (const thread of this.threads) void thread.tell(message);
+        break;
+      case 'mirrorFolder':
+      case 'mirrorFile':
+      case 'mirrorLink':
+        addToMirror(message);
         break;
       case 'appendParcel':
         appendFileSync(parcelFileOf(this.config.scratch, message.parcel), message.bytes);
@@ -86,10 +117,10 @@ export class Executor {
 
   private async runBatch({ batchId, setId, tasks }: Message<'runBatch'>): Promise<void> {
     const { plan, cache } = this.sets.get(setId) as Message<'openSet'>;
-    const thread = this.threads.find((candidate) => candidate.setId === undefined) as Thread;
+    const thread = this.threads.find((candidate) => candidate.running === undefined) as Thread;
     const splits = tasks.flatMap((task) => task.splits.map(([, , split]) => split));
     const pins = splits.flatMap((split) => (Array.isArray(split) ? [] : this.blocks.pin(split)));
-    const outcomes = await thread.run(setId, plan, tasks);
+    const outcomes = await thread.run(setId, batchId, plan, tasks);
     for (const unpin of pins) unpin();
     for (const [i, outcome] of outcomes.entries()) {
       const block = outcome.status === 'succeeded' ? (outcome.output as Block) : undefined;
@@ -100,11 +131,21 @@ export class Executor {
           outcomes[i] = { status: 'notRun' };
         block.batches = undefined;
       } catch (error) {
-        outcomes[i] = { status: 'died', reason: `could not store its output (${messageOf(error)})` } satisfies Outcome;
+        outcomes[i] = failedWith(diskFull(error, this.config.scratch) ?? error);
         this.blocks.remove(block.file);
       }
     }
+    if (outcomes.some(({ status }) => status !== 'succeeded')) this.checkScratch(outcomes);
     this.channel.send({ type: 'batchEnded', batchId, outcomes });
+  }
+
+  /** What the driver sends only once cannot be asked for again, so the remedy for its loss is a new executor. */
+  private checkScratch(outcomes: Outcome[]): void {
+    const lost = outcomes.flatMap((outcome) => (outcome.status === 'inputLost' ? outcome.files : []));
+    const { scratch } = this.config;
+    if (this.channel.socket.writable && (lost.some(isParcelFile) || !existsSync(scratch))) {
+      giveUp(`Something has removed or changed its files in ${scratch}. See that nothing cleans that folder.`);
+    }
   }
 
   /** A large result streams from its file, no faster than the driver takes it. Returns false if it is not wanted. */
@@ -112,17 +153,17 @@ export class Executor {
     const file = block.file as string;
     for (const batch of readBlock(block)) {
       if (!this.sets.has(setId)) break;
-      if (!this.channel.send({ type: 'resultBatch', batchId, file, batch })) await once(this.socket, 'drain');
+      if (!this.channel.send({ type: 'resultBatch', batchId, file, batch })) await this.channel.drained();
     }
     rmSync(file, { force: true });
     return this.sets.has(setId);
   }
 
-  private async shutDown(): Promise<void> {
+  /** The driver has gone, whether it finished, crashed or was killed. */
+  async shutDown(): Promise<void> {
     for (const setId of this.sets.keys()) this.closeSet(setId);
     const disposed = Promise.all(this.threads.map((thread) => thread.tell({ type: 'forgetHandles' })));
     await Promise.race([disposed, sleep(DISPOSE_MS)]);
-    removeFolder(this.config.scratchRoot);
     for (const folder of this.stagingFolders) discardStaging(folder);
   }
 }
@@ -136,4 +177,10 @@ function followDriver({ cwd, timeZone }: Message<'openSet'>): void {
   } catch {
     // The folder has been removed, so a relative path is no use to the driver either.
   }
+}
+
+/** Whatever started the process reads this, and gives it as the reason. */
+function giveUp(reason: string): void {
+  writeSync(2, `${reason}\n`);
+  process.exit(1);
 }

@@ -1,8 +1,23 @@
 import { packThrown } from '../closure/thrown.js';
 import { ClassTable } from '../codec/classes.js';
-import { codeOf, DamagedFile, FiresteelError } from '../common/errors.js';
+import { codeOf, DamagedFile, DISK_FULL, type ErrorCode, FiresteelError, Unreachable } from '../common/errors.js';
+import { sharingAdvice } from '../common/mirror.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
-import { Cancelled } from './task.js';
+import { Cancelled, isParcelFile } from './task.js';
+
+/** Faults of the job itself. The engine's other errors may be those of one host: its files, packages or memory. */
+const OF_THE_JOB: ErrorCode[] = ['BAD_ARGUMENT', 'BAD_ROW', 'CAPTURED_WRITE'];
+
+export function diskFull(error: unknown, scratch: string): FiresteelError | undefined {
+  if (!DISK_FULL.test(codeOf(error) ?? '')) return undefined;
+  const advice = `Free some space for the output, or for the scratch files in ${scratch} (see localDir).`;
+  return new FiresteelError('BAD_OUTPUT', `The disk is full. ${advice}`, { cause: error });
+}
+
+export function failedWith(thrown: unknown, classes: ClassTable = new ClassTable()): Outcome {
+  const ownRetry = thrown instanceof FiresteelError && (OF_THE_JOB.includes(thrown.code) ? 'never' : 'elsewhere');
+  return { status: 'failed', thrown: packThrown(thrown, classes), retry: ownRetry || 'anywhere' };
+}
 
 /** What to tell the driver of something that a task threw. */
 export function failureOf(
@@ -13,26 +28,20 @@ export function failureOf(
   scratch: string,
 ): Outcome {
   if (error instanceof Cancelled) return { status: 'notRun' };
-  let thrown = error;
-  if (error instanceof DamagedFile && error.file !== undefined) {
-    const { file, message } = error;
+  if (error instanceof Unreachable) {
+    return { status: 'inputLost', files: error.files, reason: error.message, unreachable: error.executorId };
+  }
+  if (error instanceof DamagedFile && error.files.length > 0) {
+    const { files, message } = error;
+    const [file] = files;
     const [node] = spec.splits.find(([, , split]) => 'file' in split && split.file === file) ?? [];
     const op = node === undefined ? undefined : plan.nodes[node].op;
     if (op?.kind === 'block' && op.isCheckpoint) {
-      thrown = new FiresteelError(
-        'BAD_INPUT',
-        `${message}. It is part of a checkpoint, which cannot be computed again: run the program anew.`,
-      );
-    } else if (op !== undefined || plan.inputs.some(([, outputs]) => outputs.some((output) => output.file === file))) {
-      return { status: 'inputLost', file, reason: message };
+      const remedy = 'It is part of a checkpoint, which cannot be computed again: run the program anew.';
+      return failedWith(new FiresteelError('BAD_INPUT', `${message}. ${remedy}${sharingAdvice()}`));
     }
-  } else if (codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT') {
-    const advice = `Free some space for the output, or for the scratch files in ${scratch} (see localDir).`;
-    thrown = new FiresteelError('BAD_OUTPUT', `The disk is full. ${advice}`, { cause: error });
+    const isMapOutput = plan.inputs.some(([, outputs]) => outputs.some((output) => output.file === file));
+    if (op !== undefined || isMapOutput || isParcelFile(file)) return { status: 'inputLost', files, reason: message };
   }
-  return {
-    status: 'failed',
-    thrown: packThrown(thrown, classes ?? new ClassTable()),
-    isFinal: thrown instanceof FiresteelError,
-  };
+  return failedWith(diskFull(error, scratch) ?? error, classes);
 }

@@ -1,12 +1,13 @@
 // A thread's own broadcasts, resources and accumulators, and the set-up functions that it has run.
 // They last from stage to stage, until the driver says that the program can no longer use them.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
 import type { Handle, Parcel } from '../closure/parcel.js';
 import type { Lasting, Reviver } from '../closure/revive.js';
 import { Watch } from '../closure/watch.js';
 import { WRITE_REMEDY } from '../closure/write-messages.js';
 import type { Copier } from '../codec/copier.js';
-import { FiresteelError } from '../common/errors.js';
+import { DamagedFile, FiresteelError } from '../common/errors.js';
 import { type Merging, mergeInto } from '../kernels/accumulate.js';
 import type { StagePlan } from '../plan/messages.js';
 import { Scope } from './scope.js';
@@ -57,8 +58,12 @@ export class Handles implements Lasting {
     }
   }
 
-  bytesOf({ id, bytes }: Parcel): Uint8Array {
-    return bytes.length > 0 ? bytes : readFileSync(parcelFileOf(this.scratch, id));
+  bytesOf({ id, bytes, checksum }: Parcel): Uint8Array {
+    if (checksum === undefined) return bytes;
+    const file = parcelFileOf(this.scratch, id);
+    const stored = existsSync(file) ? readFileSync(file) : undefined;
+    if (stored === undefined || crc32(stored) !== checksum) throw new DamagedFile(file, 'is missing or damaged');
+    return stored;
   }
 
   /** Makes what the stage needs and the thread does not have yet. Resources come last, as they may use all the rest. */

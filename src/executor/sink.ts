@@ -2,10 +2,11 @@
 import { join } from 'node:path';
 import { BatchWriter } from '../codec/batch.js';
 import { KB } from '../common/text.js';
+import { checkShared } from '../io/commit.js';
 import type { SinkKernel } from '../kernels/task-env.js';
 import { resultTooLarge } from '../plan/memory.js';
 import type { ResultBlock, StagePlan } from '../plan/messages.js';
-import type { Output } from '../shuffle/format.js';
+import type { MapOutput } from '../shuffle/format.js';
 import { type Block, BlockWriter } from '../storage/block.js';
 import { Evaluator } from './evaluate.js';
 import type { StageCode } from './stage-code.js';
@@ -16,7 +17,11 @@ const INLINE_SHUFFLE_BYTES = 512 * KB;
 /** A larger block leaves the thread by way of a file. */
 const INLINE_BLOCK_BYTES = 256 * KB;
 
-export async function runIntoSink(plan: StagePlan, code: StageCode, task: Task): Promise<Output | Block | ResultBlock> {
+export async function runIntoSink(
+  plan: StagePlan,
+  code: StageCode,
+  task: Task,
+): Promise<MapOutput | Block | ResultBlock> {
   const { sink, nodes, label } = plan;
   const { partition, taskId } = task.spec;
   const { scope } = task;
@@ -41,6 +46,7 @@ export async function runIntoSink(plan: StagePlan, code: StageCode, task: Task):
     result.limit = sink.limit ?? Infinity;
     await feed.drain({ kind: 'add', label, codeKey: 'batches' }, result);
   } else if (sink.kind === 'checkpoint') {
+    checkShared(sink.folder);
     const file = new BlockWriter(0, () => join(sink.folder, `part-${partition}-${taskId}`));
     task.onEnd(() => file.close());
     result.add(await feed.store(file));

@@ -1,7 +1,7 @@
 // One attempt at one partition: what it may use, and what has to be put away when it ends.
 import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TaskContext } from '../api/task-context.js';
 import { encodeRows } from '../codec/batch.js';
@@ -9,10 +9,12 @@ import type { ClassTable } from '../codec/classes.js';
 import type { Copier } from '../codec/copier.js';
 import { type Hash, hashBytes } from '../codec/hash.js';
 import { MB } from '../common/text.js';
+import type { FetchClient } from '../fetch/client.js';
+import { type FetchingTask, Inputs } from '../fetch/inputs.js';
 import { sourceOfRows } from '../kernels/sources.js';
 import type { TaskEnv } from '../kernels/task-env.js';
 import type { ThreadBudget } from '../plan/memory.js';
-import type { StagePlan, TaskSpec, Update } from '../plan/messages.js';
+import type { ExecutorConfig, StagePlan, TaskSpec, Update } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
 import type { Workspace } from '../shuffle/format.js';
 import { BlockWriter } from '../storage/block.js';
@@ -23,8 +25,7 @@ import type { StageCode } from './stage-code.js';
 export class Cancelled extends Error {}
 
 /** What the executor's main thread gives each task thread. */
-export interface ThreadSetup {
-  scratch: string;
+export interface ThreadSetup extends Pick<ExecutorConfig, 'scratch' | 'network' | 'mirror'> {
   budget: ThreadBudget;
   /** Shared with the main thread, which sets it to cancel what is running. */
   stop: Int32Array;
@@ -32,6 +33,7 @@ export interface ThreadSetup {
 
 /** What a task may ask of its thread. */
 export interface ThreadServices extends ThreadSetup {
+  client: FetchClient | undefined;
   /** Reserves `durationMs` of a rate limit, and says how long it is until then. */
   askPermit(limitId: number, durationMs: number): Promise<number>;
 }
@@ -48,7 +50,11 @@ export function parcelFileOf(scratch: string, parcelId: number): string {
   return join(scratch, `parcel-${parcelId}`);
 }
 
-export class Task implements Workspace {
+export function isParcelFile(file: string): boolean {
+  return basename(file).startsWith('parcel-');
+}
+
+export class Task implements Workspace, FetchingTask {
   readonly hash: Hash = hashBytes;
   readonly metrics = { inputBytes: 0, spilledBytes: 0 };
   readonly classes: ClassTable;
@@ -56,6 +62,8 @@ export class Task implements Workspace {
   readonly sortBytes: number;
   readonly mergeBytes: number;
   readonly combineBytes: number;
+  fetchBytes: number;
+  readonly inputs: Inputs;
   /** How much of the heap one value may take. */
   readonly heapBytes: number;
   readonly stop: Int32Array;
@@ -72,10 +80,13 @@ export class Task implements Workspace {
 
   constructor(
     readonly spec: TaskSpec,
-    { stageId, targetId }: StagePlan,
+    plan: StagePlan,
     code: StageCode,
     private readonly thread: ThreadServices,
   ) {
+    const { stageId, targetId } = plan;
+    this.inputs = new Inputs(plan, thread.client, this);
+    this.fetchBytes = thread.budget.fetchBytes;
     this.classes = code.classes;
     this.copier = code.copier;
     this.sortBytes = thread.budget.sortBytes;
@@ -97,7 +108,7 @@ export class Task implements Workspace {
     };
   }
 
-  private signal(): AbortSignal {
+  signal(): AbortSignal {
     if (this.aborter === undefined) {
       this.aborter = new AbortController();
       setMaxListeners(0, this.aborter.signal);

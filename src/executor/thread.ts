@@ -1,11 +1,11 @@
 // One task thread, as the executor's main thread sees it. Each has a piscina pool to itself, because piscina
 // cannot say which thread gets a task, and a plan should go to a thread only once.
-import { readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Piscina } from 'piscina';
 import { codeOf, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
-import { outOfMemory, type ThreadBudget } from '../plan/memory.js';
+import { outOfMemory } from '../plan/memory.js';
 import type { Outcome, TaskSpec } from '../plan/messages.js';
 import { filePrefixOf, type ThreadServices, type ThreadSetup } from './task.js';
 import type { Control, PermitRequest, Request, Response } from './worker.js';
@@ -15,8 +15,7 @@ const WORKER = new URL('./worker.js', import.meta.url).href;
 const GRACE_MS = 1000;
 
 export class Thread {
-  /** The set whose tasks it is running. */
-  setId: number | undefined;
+  running: { setId: number; batchId: number } | undefined;
   private pool: Piscina<Request | Control, Response>;
   private readonly setup: ThreadSetup;
   private known: Set<number> = new Set();
@@ -27,11 +26,10 @@ export class Thread {
   private killer: NodeJS.Timeout | undefined;
 
   constructor(
-    scratch: string,
-    budget: ThreadBudget,
+    setup: Omit<ThreadSetup, 'stop'>,
     private readonly askPermit: ThreadServices['askPermit'],
   ) {
-    this.setup = { scratch, budget, stop: new Int32Array(new SharedArrayBuffer(4)) };
+    this.setup = { ...setup, stop: new Int32Array(new SharedArrayBuffer(4)) };
     this.pool = this.newPool();
   }
 
@@ -74,8 +72,8 @@ export class Thread {
     if (this.hasRun) await this.pool.run(message, { filename: WORKER, name: 'control' }).catch(() => {});
   }
 
-  async run(setId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
-    this.setId = setId;
+  async run(setId: number, batchId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
+    this.running = { setId, batchId };
     Atomics.store(this.setup.stop, 0, 0);
     try {
       if (this.timeZone !== process.env.TZ) await this.restart([]);
@@ -91,7 +89,8 @@ export class Thread {
       return tasks.map(() => ({ status: 'died', reason }));
     } finally {
       clearTimeout(this.killer);
-      this.setId = undefined;
+      this.killer = undefined;
+      this.running = undefined;
     }
   }
 
@@ -105,7 +104,7 @@ export class Thread {
   private async restart(tasks: TaskSpec[]): Promise<void> {
     await this.pool.destroy();
     const { scratch } = this.setup;
-    for (const name of readdirSync(scratch)) {
+    for (const name of existsSync(scratch) ? readdirSync(scratch) : []) {
       if (tasks.some(({ taskId }) => name.startsWith(filePrefixOf(taskId))))
         rmSync(join(scratch, name), { force: true });
     }
@@ -115,9 +114,12 @@ export class Thread {
   /** Cancels the set if it is running here, and forgets it. */
   close(setId: number): void {
     if (this.known.delete(setId)) this.closed.push(setId);
-    if (this.setId !== setId) return;
+    if (this.running?.setId === setId) this.cancel();
+  }
+
+  cancel(): void {
     Atomics.store(this.setup.stop, 0, 1);
     void this.tell({ type: 'abort' });
-    this.killer = setTimeout(() => void this.pool.destroy(), GRACE_MS);
+    this.killer ??= setTimeout(() => void this.pool.destroy(), GRACE_MS);
   }
 }

@@ -4,9 +4,10 @@ import { addedFiles } from '../api/spark-files.js';
 import { TaskContext } from '../api/task-context.js';
 import { KERNELS } from '../closure/parcel.js';
 import { loadModules, provideModule } from '../closure/revive.js';
+import { locate, useMirror } from '../common/mirror.js';
 import * as kernels from '../kernels/index.js';
+import { unpack } from '../net/channel.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
-import { unpack } from '../plan/wire.js';
 import { failureOf } from './failure.js';
 import { Handles } from './handles.js';
 import { runIntoSink } from './sink.js';
@@ -33,6 +34,7 @@ export interface Response {
 export type Control =
   | { type: 'start' }
   | { type: 'abort' }
+  | { type: 'peerLost'; executorId: number }
   | { type: 'permit'; delayMs: number; ticket: number }
   /** Without ids, all of them. */
   | { type: 'forgetHandles'; ids?: number[] };
@@ -53,8 +55,10 @@ const MAX_BATCH_MS = 25;
 
 const permits: Map<number, (delayMs: number) => void> = new Map();
 let nextTicket = 0;
+const setup: ThreadSetup = workerData;
 const services: ThreadServices = {
-  ...(workerData as ThreadSetup),
+  ...setup,
+  client: setup.network && new (await import('../fetch/client.js')).FetchClient(setup.network),
   askPermit: (limitId, durationMs) =>
     new Promise((resolve) => {
       permits.set(++nextTicket, resolve);
@@ -68,6 +72,7 @@ let changedEnv: StagePlan['env'] = [];
 let running: { task: Task; interrupt(error: unknown): void } | undefined;
 let isTainted = false;
 
+useMirror(setup.mirror);
 provideModule(KERNELS, kernels);
 writeDirectly(process.stdout, 1);
 writeDirectly(process.stderr, DRIVER_STDERR);
@@ -92,7 +97,7 @@ function followDriver({ argv, env, files }: StagePlan): void {
     else process.env[name] = value;
   }
   changedEnv = env;
-  for (const [name, path] of files) addedFiles.set(name, path);
+  for (const [name, path] of files) addedFiles.set(name, locate(path));
 }
 
 /** Throws what made the task fail, once the task has been put away. */
@@ -153,6 +158,7 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
 
 export async function control(message: Control): Promise<void> {
   if (message.type === 'forgetHandles') await handles.forget(message.ids);
+  else if (message.type === 'peerLost') services.client?.forget(message.executorId);
   // The message may have been overtaken by a task of another set.
   else if (message.type === 'abort' && services.stop[0] !== 0) running?.task.abort();
   else if (message.type === 'permit') {

@@ -18,6 +18,7 @@ import {
 } from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
+import { sharingAdvice } from '../common/mirror.js';
 import { isAbandoned, ownedName, removeFolder } from '../common/owner.js';
 
 /** Removes a staging folder. If its commit stopped between the two renames, the old output goes back first. */
@@ -37,6 +38,16 @@ export function mendOutputsIn(folder: string): void {
   } catch {
     // The folder is missing, or is someone else's to mend, or another process is mending it.
   }
+}
+
+/** A task checks that it can see the folder that the driver has made for it. */
+export function checkShared(folder: string): void {
+  if (existsSync(folder)) return;
+  const parent = dirname(dirname(folder));
+  throw new FiresteelError(
+    'BAD_OUTPUT',
+    `A task cannot find the folder that was made for it in ${parent}.${sharingAdvice()}`,
+  );
 }
 
 function isWithin(path: string, folder: string): boolean {

@@ -3,6 +3,7 @@ import type { Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { codeOf, FiresteelError } from '../common/errors.js';
+import { isOnOtherHost, sharingAdvice } from '../common/mirror.js';
 import { mendOutputsIn } from './commit.js';
 
 export interface InputFile {
@@ -11,10 +12,16 @@ export interface InputFile {
   size: number;
   /** Changes when the file does. */
   version: string;
+  inode: number;
 }
 
-export function versionOf({ size, mtimeMs, ino }: Stats): string {
-  return `${size}:${mtimeMs}:${ino}`;
+function versionOf({ size, mtimeMs }: Stats): string {
+  return `${size}:${mtimeMs}`;
+}
+
+/** Another host may number the files of a shared file system in its own way. */
+export function isUnchanged({ version, inode }: InputFile, stats: Stats): boolean {
+  return versionOf(stats) === version && (stats.ino === inode || isOnOtherHost());
 }
 
 const HIDDEN = /^[_.]/;
@@ -34,14 +41,14 @@ export function cannotRead(path: string, error: unknown): FiresteelError {
     EACCES: 'permission is denied. Make it readable, or leave it out',
   };
   const reason = reasons[codeOf(error) ?? ''] ?? (error as Error).message;
-  return new FiresteelError('BAD_INPUT', `Cannot read ${path}: ${reason}.`);
+  return new FiresteelError('BAD_INPUT', `Cannot read ${path}: ${reason}.${sharingAdvice()}`);
 }
 
 /** Adds the file, or all the files under the folder. `above` holds the folders that led here, to stop a loop of links. */
 async function add(path: string, files: InputFile[], above: string[], known?: Stats): Promise<void> {
   const stats: Stats = known ?? (await stat(path).catch((error) => Promise.reject(cannotRead(path, error))));
   if (stats.isFile()) {
-    files.push({ path, size: stats.size, version: versionOf(stats) });
+    files.push({ path, size: stats.size, version: versionOf(stats), inode: stats.ino });
     return;
   }
   if (!stats.isDirectory()) {

@@ -3,7 +3,8 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
 import { readFully } from '../common/files.js';
-import { cannotRead, type InputFile, versionOf } from './listing.js';
+import { sharingAdvice } from '../common/mirror.js';
+import { cannotRead, type InputFile, isUnchanged } from './listing.js';
 
 export const CHUNK_BYTES: number = 64 * 1024;
 
@@ -52,11 +53,11 @@ export class OpenFile {
   }
 
   private checkUnchanged(): void {
-    if (versionOf(fstatSync(this.fd)) === this.file.version) return;
+    if (isUnchanged(this.file, fstatSync(this.fd))) return;
     throw new FiresteelError(
       'INCONSISTENT',
       `${this.file.path} has changed since this RDD first read it, so its rows would be a mix of old and new. ` +
-        'Read it with a new RDD, or copy a file that is still being written.',
+        `Read it with a new RDD, or copy a file that is still being written.${sharingAdvice()}`,
     );
   }
 

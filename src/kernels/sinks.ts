@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { ByteWriter } from '../codec/bytes.js';
 import { compareBytes } from '../codec/hash.js';
 import { keyText, writeKey } from '../codec/key.js';
+import { checkShared } from '../io/commit.js';
 import { type Compression, TextWriter } from '../io/text-writer.js';
 import { asPair, promised } from './checks.js';
 import { Reservoir, seededRandom } from './random.js';
@@ -78,6 +79,7 @@ export function sampleKeys(task: TaskEnv, size: number): RowSink<KeySample> {
 
 /** Writes this attempt's own file in `folder`, and gives its name. */
 export function saveText(task: TaskEnv, folder: string, compression: Compression, durable: boolean): RowSink<string> {
+  checkShared(folder);
   const name = String(task.taskId);
   const writer = new TextWriter(join(folder, name), compression);
   task.onEnd(() => writer.close());

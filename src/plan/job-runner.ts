@@ -20,6 +20,8 @@ export interface ApplicationFolders {
 /** What RDDs need from the driver. */
 export interface JobRunner {
   readonly defaultParallelism: number;
+  /** Whether executors may be on other hosts, which do not have the scratch folder. */
+  readonly isRemote: boolean;
   readonly folders: ApplicationFolders;
   /** When each exchange that has been recomputed differently last was, by `performance.now()`. */
   readonly changedAt: ReadonlyMap<number, number>;

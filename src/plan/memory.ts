@@ -1,10 +1,16 @@
 // How `executorMemory` is divided.
+import { totalmem } from 'node:os';
 import { FiresteelError } from '../common/errors.js';
-import { MB, showSize } from '../common/text.js';
+import { GB, MB, showSize } from '../common/text.js';
 
 export const MIN_EXECUTOR_BYTES: number = 32 * MB;
 /** The driver holds a few hundred bytes for each partition of a running stage. */
 export const MAX_PARTITIONS = 1_000_000;
+
+export function defaultMemoryOf(cores: number): number {
+  const machine = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  return Math.max(128 * MB, Math.floor(Math.min(cores * 4 * GB, machine / 2)));
+}
 
 export interface ThreadBudget {
   oldHeapBytes: number;
@@ -12,6 +18,8 @@ export interface ThreadBudget {
   sortBytes: number;
   mergeBytes: number;
   combineBytes: number;
+  /** How much of what a task fetches from other executors stays in memory. */
+  fetchBytes: number;
   /** What is left for cached blocks, which all the threads share. */
   storageBytes: number;
 }
@@ -26,7 +34,7 @@ export function maxThreadsOf(memoryBytes: number): number {
   return Math.floor(memoryBytes / Math.max(MIN_EXECUTOR_BYTES, 8 * combineBytesOf(memoryBytes)));
 }
 
-export function budgetOf(memoryBytes: number, threads: number): ThreadBudget {
+export function budgetOf(memoryBytes: number, threads: number, hasPeers = false): ThreadBudget {
   const share = memoryBytes / threads;
   const own = {
     oldHeapBytes: Math.floor(share / 2),
@@ -34,6 +42,7 @@ export function budgetOf(memoryBytes: number, threads: number): ThreadBudget {
     sortBytes: Math.min(64 * MB, Math.floor(share / 8)),
     mergeBytes: Math.min(32 * MB, Math.floor(share / 24)),
     combineBytes: combineBytesOf(memoryBytes),
+    fetchBytes: hasPeers ? Math.min(32 * MB, Math.floor(share / 24)) : 0,
   };
   return { ...own, storageBytes: memoryBytes - threads * Object.values(own).reduce((a, b) => a + b) };
 }

@@ -2,7 +2,9 @@
 import type { TaskMetrics } from '../api/events.js';
 import type { Handle, Parcel } from '../closure/parcel.js';
 import type { Thrown } from '../closure/thrown.js';
-import type { Output } from '../shuffle/format.js';
+import type { Mirror } from '../common/mirror.js';
+import type { Address } from '../net/address.js';
+import type { MapOutput } from '../shuffle/format.js';
 import type { Block } from '../storage/block.js';
 import type { CachedBlock } from '../storage/block-store.js';
 import type { Op, Sink, Split } from './ops.js';
@@ -11,13 +13,30 @@ import type { Op, Sink, Split } from './ops.js';
 export const DISPOSE_MS = 3000;
 
 export interface ExecutorConfig {
-  /** The application's scratch folder, which goes when the driver does. */
-  scratchRoot: string;
-  /** The executor's own folder in it. */
+  /** Its own folder, in one that goes when the driver does. */
   scratch: string;
   threads: number;
   memoryBytes: number;
+  /** Missing when it is the only executor. */
+  network?: Network;
+  /** Missing when it shares the driver's files. */
+  mirror?: Mirror;
 }
+
+/** How an executor serves its outputs to others, and fetches theirs. */
+export interface Network {
+  /** Where it listens. Without a host, on all addresses. */
+  bind: { host: string | undefined; port: number };
+  /** Random for each application. */
+  key: Uint8Array;
+  /** The driver's host, as this executor reaches it. */
+  driverHost: string;
+  /** How long a fetch waits for a silent executor. */
+  timeoutMs: number;
+}
+
+/** Where an executor serves its outputs. The host is empty for one that is reached as the driver's host is. */
+export type Peer = [executorId: number, address: Address];
 
 export interface StageNode {
   id: number;
@@ -45,9 +64,12 @@ export interface StagePlan {
   setUps: number[];
   files: [name: string, path: string][];
   /** The map outputs of each shuffle that the stage reads. */
-  inputs: [shuffleId: number, outputs: Output[]][];
+  inputs: [shuffleId: number, outputs: MapOutput[]][];
+  /** The executor that the plan is for, and all the others. */
+  executorId: number;
+  peers: Peer[];
   maxResultBytes: number;
-  /** The driver's `process.argv`, and what has changed in its `process.env` since the executor started. */
+  /** The driver's `process.argv`, and what the executor needs of its `process.env`. */
   argv: string[];
   env: [string, string | undefined][];
 }
@@ -77,16 +99,26 @@ export interface Update {
 }
 
 export type Outcome =
-  | { status: 'succeeded'; output: Output | Block | ResultBlock; metrics: TaskMetrics; updates: Update[] }
-  /** `isFinal` when another attempt would only fail in the same way. */
-  | { status: 'failed'; thrown: Thrown; isFinal: boolean }
-  | { status: 'inputLost'; file: string; reason: string }
+  | { status: 'succeeded'; output: MapOutput | Block | ResultBlock; metrics: TaskMetrics; updates: Update[] }
+  /** `retry` says where another attempt has a chance. */
+  | { status: 'failed'; thrown: Thrown; retry: 'anywhere' | 'elsewhere' | 'never' }
+  /** The files are damaged or missing, or their executor is `unreachable`. */
+  | { status: 'inputLost'; files: string[]; reason: string; unreachable?: number }
   /** Its thread or its executor ended while it ran. */
   | { status: 'died'; reason: string }
   /** It was cancelled, or was handed back because the tasks before it in its batch were slow. */
   | { status: 'notRun' };
 
+/** A part of the driver's files, for an executor on another host. Paths are the driver's. */
+export type MirrorEntry =
+  | { type: 'mirrorFolder'; path: string }
+  | { type: 'mirrorFile'; path: string; mode: number; bytes: Uint8Array }
+  | { type: 'mirrorLink'; path: string; target: string };
+
 export type ToExecutor =
+  /** The first message. It is not an argument of the process, because it holds a key. */
+  | { type: 'start'; config: ExecutorConfig }
+  | { type: 'ping' }
   /** `plan` is a packed `StagePlan`, which only the threads need to read. */
   | {
       type: 'openSet';
@@ -100,7 +132,11 @@ export type ToExecutor =
   | { type: 'runBatch'; batchId: number; setId: number; tasks: TaskSpec[] }
   /** Cancels the set's running tasks, and forgets its plan. */
   | { type: 'closeSet'; setId: number }
+  | { type: 'cancelBatch'; batchId: number }
+  /** Fetches from this executor are given up. */
+  | { type: 'peerLost'; executorId: number }
   | { type: 'appendParcel'; parcel: number; bytes: Uint8Array }
+  | MirrorEntry
   /** Drops large parcels and handles that the program can no longer use. */
   | { type: 'forget'; parcels: number[]; handles: number[] }
   | { type: 'removeFiles'; files: string[] }
@@ -109,7 +145,10 @@ export type ToExecutor =
   | { type: 'guardStaging'; folders: string[] };
 
 export type FromExecutor =
-  | { type: 'ready' }
+  | { type: 'ready'; threads: number; port: number }
+  | { type: 'pong' }
+  /** From the process that watches an executor on another host, just before it hangs up. */
+  | { type: 'ended'; reason: string; isPlanned: boolean }
   /** Asks for the next `durationMs` of a rate limit that all tasks share. */
   | { type: 'askPermit'; requestId: number; limitId: number; durationMs: number }
   | { type: 'overflowed'; block: CachedBlock }

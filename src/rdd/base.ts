@@ -86,9 +86,15 @@ export abstract class RDDBase {
     return this;
   }
 
-  /** The same as `checkpoint`, in the scratch folder. */
+  /**
+   * The same as `checkpoint`, in the scratch folder. Other hosts cannot see that, so under `listen://` it uses the
+   * checkpoint folder if there is one, and otherwise caches the rows and keeps the lineage.
+   */
   localCheckpoint(): this {
-    requestCheckpoint(this.lineage, called('localCheckpoint'), this.lineage.runner.folders.scratch);
+    const { isRemote, folders } = this.lineage.runner;
+    const root = isRemote ? folders.checkpointRoot : folders.scratch;
+    if (root === undefined) return this.persist(this.lineage.level);
+    requestCheckpoint(this.lineage, called('localCheckpoint'), root);
     return this;
   }
 

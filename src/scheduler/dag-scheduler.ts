@@ -13,6 +13,7 @@ export type DagEvent =
   | { type: 'jobSubmitted'; jobId: number; target: Target; partitions: number[] }
   | { type: 'jobCancelled'; jobId: number }
   | { type: 'taskSucceeded'; setId: number; partition: number; executorId: number; output: Stored; updates: Update[] }
+  | { type: 'tasksReturned'; setId: number; partitions: number[] }
   | { type: 'inputLost'; setId: number; partition: number; outcome: Extract<Outcome, { status: 'inputLost' }> }
   | { type: 'setFailed'; setId: number; failure: StageFailure }
   | { type: 'executorLost'; executorId: number; reason: string }
@@ -21,6 +22,7 @@ export type DagEvent =
 
 export type DagCommand =
   | { type: 'submitSet'; set: TaskSet }
+  | { type: 'drainSet'; setId: number }
   | { type: 'closeSet'; setId: number }
   | { type: 'accumulate'; stage: Stage; updates: Update[] }
   | { type: 'exchangesChanged'; ids: number[] }
@@ -42,6 +44,8 @@ interface Job {
 interface ActiveSet {
   set: TaskSet;
   remaining: number;
+  succeeded: number;
+  isDraining: boolean;
   /** The jobs that are waiting for it. */
   jobs: Set<Job>;
   /** Where its outputs go: to an exchange, or to the results of its one job. */
@@ -52,6 +56,8 @@ export interface DagLimits {
   maxTaskFailures: number;
   maxResultBytes: number;
 }
+
+const MIN_LOSSES = 3;
 
 export class DAGScheduler {
   private readonly jobs: Map<number, Job> = new Map();
@@ -102,16 +108,18 @@ export class DAGScheduler {
         return this.endJob(event.jobId, undefined);
       case 'taskSucceeded':
         return this.onSuccess(event);
+      case 'tasksReturned':
+        return this.onReturned(event);
       case 'inputLost':
         return this.onInputLost(event);
       case 'setFailed':
         return this.failJobsOf(event.setId, event.failure);
       case 'executorLost':
-        this.closeReadersOf(this.tracker.loseExecutor(event.executorId));
+        this.readersOf(this.tracker.loseExecutor(event.executorId)).forEach(this.drainSet, this);
         return true;
       case 'blockUnwanted':
         if (!this.tracker.lose(event.exchangeId, event.partition, event.file)) return false;
-        this.closeReadersOf(new Set([event.exchangeId]));
+        this.readersOf(new Set([event.exchangeId])).forEach(this.drainSet, this);
         return true;
       case 'exchangeReleased':
         this.tracker.release(event.exchangeId);
@@ -127,6 +135,7 @@ export class DAGScheduler {
     }
     active.set.stage.running.delete(partition);
     if (updates.length > 0) this.commands.push({ type: 'accumulate', stage: active.set.stage, updates });
+    active.succeeded++;
     const isDone = --active.remaining === 0;
     if (isDone) this.closeSet(active);
     if (active.exchange !== undefined) {
@@ -144,7 +153,7 @@ export class DAGScheduler {
   /** A recomputed output differs, so rows that came from the old one must not be mixed with rows from the new. */
   private forgetWhatCameFrom(changed: Set<number>): void {
     this.commands.push({ type: 'exchangesChanged', ids: [...changed] });
-    this.closeReadersOf(changed);
+    this.readersOf(changed).forEach(this.closeSet, this);
     for (const job of this.jobs.values()) {
       if (!job.stage.inputs.some(({ id }) => changed.has(id))) continue;
       job.results.clear();
@@ -152,34 +161,54 @@ export class DAGScheduler {
     }
   }
 
+  private onReturned({ setId, partitions }: DagEvent & { type: 'tasksReturned' }): boolean {
+    const active = this.sets.get(setId);
+    if (active === undefined || partitions.length === 0) return false;
+    for (const partition of partitions) active.set.stage.running.delete(partition);
+    active.remaining -= partitions.length;
+    if (active.remaining === 0) this.closeSet(active);
+    return true;
+  }
+
   private onInputLost({ setId, partition, outcome }: DagEvent & { type: 'inputLost' }): boolean {
     const active = this.sets.get(setId);
     if (active === undefined) return false;
     const { stage, inputs } = active.set;
+    const files = new Set<string | undefined>(outcome.files);
+    const damaged: Set<number> = new Set();
+    let failures = 0;
     for (const [exchangeId, outputs] of inputs) {
-      const lost = outputs.findIndex((output) => output?.file === outcome.file);
-      if (lost < 0) continue;
-      this.tracker.lose(exchangeId, lost, outcome.file);
-      // Each output may be lost a few times. More than that is a disk that does not keep what it is given.
-      const failures = (stage.losses.get(`${exchangeId}:${lost}`) ?? 0) + 1;
-      stage.losses.set(`${exchangeId}:${lost}`, failures);
-      if (failures > this.limits.maxTaskFailures) this.failJobsOf(setId, { stage, partition, failures, outcome });
-      this.closeReadersOf(new Set([exchangeId]));
+      for (const [lost, output] of outputs.entries()) {
+        if (!files.has(output?.file) || !this.tracker.lose(exchangeId, lost, output?.file as string)) continue;
+        const key = `${exchangeId}:${lost}`;
+        stage.losses.set(key, (stage.losses.get(key) ?? 0) + 1);
+        failures = Math.max(failures, stage.losses.get(key) as number);
+        damaged.add(exchangeId);
+      }
     }
+    // Each output may be lost a few times. More than that is a disk or a network that is not going to work.
+    if (failures > Math.max(MIN_LOSSES, this.limits.maxTaskFailures)) {
+      this.failJobsOf(setId, { stage, partition, failures, outcome });
+    }
+    [active, ...this.readersOf(damaged)].forEach(this.drainSet, this);
     return true;
   }
 
-  private closeReadersOf(exchangeIds: Set<number>): void {
-    for (const active of this.sets.values()) {
-      if (active.set.stage.inputs.some(({ id }) => exchangeIds.has(id))) this.closeSet(active);
-    }
+  private readersOf(exchangeIds: Set<number>): ActiveSet[] {
+    return [...this.sets.values()].filter(({ set }) => set.stage.inputs.some(({ id }) => exchangeIds.has(id)));
   }
 
-  private closeSet({ set, remaining }: ActiveSet): void {
+  /** Tasks that are running may have read what is lost, so they go on. The others wait for it to be made again. */
+  private drainSet(active: ActiveSet): void {
+    if (!active.isDraining) this.commands.push({ type: 'drainSet', setId: active.set.id });
+    active.isDraining = true;
+  }
+
+  private closeSet({ set, succeeded }: ActiveSet): void {
     const { id, target, running } = set.stage;
     this.sets.delete(set.id);
     for (const partition of set.partitions) if (running.get(partition) === set) running.delete(partition);
-    const event = { stageId: id, name: target.label, succeeded: remaining === 0 };
+    const event = { stageId: id, name: target.label, succeeded: succeeded === set.partitions.length };
     this.commands.push({ type: 'closeSet', setId: set.id }, { type: 'report', name: 'stageEnd', event });
   }
 
@@ -244,10 +273,17 @@ export class DAGScheduler {
 
   private submit(job: Job, stage: Stage, partitions: number[], exchange: Exchange | undefined): void {
     const inputs = new Map(stage.inputs.map((input) => [input.id, this.tracker.outputs(input)]));
-    const set: TaskSet = { id: this.nextSetId++, stage, partitions, inputs };
+    const set: TaskSet = { id: this.nextSetId++, jobId: job.id, stage, partitions, inputs };
     if (exchange !== undefined) for (const input of stage.inputs) this.tracker.noteReader(input, exchange);
     for (const partition of partitions) stage.running.set(partition, set);
-    this.sets.set(set.id, { set, remaining: partitions.length, jobs: new Set([job]), exchange });
+    this.sets.set(set.id, {
+      set,
+      remaining: partitions.length,
+      succeeded: 0,
+      isDraining: false,
+      jobs: new Set([job]),
+      exchange,
+    });
     const event = { stageId: stage.id, name: stage.target.label, tasks: partitions.length };
     this.commands.push({ type: 'report', name: 'stageStart', event }, { type: 'submitSet', set });
   }

@@ -12,4 +12,5 @@ export const EVENT_NAMES: (keyof ContextEvents)[] = [
   'taskEnd',
   'executorAdded',
   'executorLost',
+  'executorSetAside',
 ];

@@ -3,8 +3,9 @@ import type { Exchange } from '../plan/graph.js';
 
 /** What the scheduler needs to know of a map output or a cached block. */
 export interface Stored {
-  /** Missing when the contents came with it. */
+  /** Both are missing when the contents came with it. */
   file?: string;
+  executorId?: number;
   sizeBytes: number;
   digest: string;
 }
@@ -14,13 +15,8 @@ export interface StoredFile {
   file: string;
 }
 
-interface Slot {
-  output: Stored;
-  executorId: number;
-}
-
 interface Store {
-  slots: (Slot | undefined)[];
+  slots: (Stored | undefined)[];
   missing: number;
   /** The digest of each output that others may have read. It is kept when the output is lost. */
   digests: (string | undefined)[];
@@ -65,7 +61,7 @@ export class OutputTracker {
   }
 
   outputs(exchange: Exchange): (Stored | undefined)[] {
-    return this.storeOf(exchange).slots.map((slot) => slot?.output);
+    return [...this.storeOf(exchange).slots];
   }
 
   revision(exchange: Exchange): number {
@@ -85,7 +81,7 @@ export class OutputTracker {
     const store = this.storeOf(exchange);
     const before = store.digests[partition];
     this.drop(store, partition);
-    store.slots[partition] = { output, executorId };
+    store.slots[partition] = output.file === undefined ? output : { ...output, executorId };
     store.digests[partition] = output.digest;
     store.missing--;
     this.heldBytes += output.sizeBytes;
@@ -103,7 +99,7 @@ export class OutputTracker {
   /** Drops an output that could not be read, unless it has been replaced since. */
   lose(exchangeId: number, partition: number, file: string): boolean {
     const store = this.stores.get(exchangeId);
-    if (store?.slots[partition]?.output.file !== file) return false;
+    if (store?.slots[partition]?.file !== file) return false;
     this.drop(store, partition);
     return true;
   }
@@ -113,7 +109,7 @@ export class OutputTracker {
     const damaged: Set<number> = new Set();
     for (const [id, store] of this.stores) {
       for (const [partition, slot] of store.slots.entries()) {
-        if (slot?.executorId !== executorId || slot.output.file === undefined) continue;
+        if (slot?.executorId !== executorId) continue;
         this.drop(store, partition);
         damaged.add(id);
       }
@@ -150,7 +146,7 @@ export class OutputTracker {
     if (slot === undefined) return;
     store.slots[partition] = undefined;
     store.missing++;
-    this.heldBytes -= slot.output.sizeBytes;
-    if (slot.output.file !== undefined) this.discarded.push({ executorId: slot.executorId, file: slot.output.file });
+    this.heldBytes -= slot.sizeBytes;
+    if (slot.file !== undefined) this.discarded.push(slot as StoredFile);
   }
 }

@@ -1,19 +1,19 @@
 // The two state machines, joined: what one commands of the other is handled here, and the rest goes out.
 import { DAGScheduler, type DagCommand, type DagEvent, type DagLimits } from './dag-scheduler.js';
-import { type Launch, type TaskEvent, TaskScheduler } from './task-scheduler.js';
+import { type TaskCommand, type TaskEvent, type TaskPolicy, TaskScheduler } from './task-scheduler.js';
 
-type Internal = 'submitSet' | 'closeSet' | 'taskSucceeded' | 'inputLost' | 'setFailed';
+type Internal = 'submitSet' | 'drainSet' | 'closeSet' | 'taskSucceeded' | 'tasksReturned' | 'inputLost' | 'setFailed';
 
 export type SchedulerEvent = Exclude<DagEvent | TaskEvent, { type: Internal }>;
-export type SchedulerCommand = Exclude<DagCommand | Launch, { type: Internal }>;
+export type SchedulerCommand = Exclude<DagCommand | TaskCommand, { type: Internal }>;
 
 export class Scheduler {
   private readonly dag: DAGScheduler;
   private readonly tasks: TaskScheduler;
 
-  constructor(limits: DagLimits) {
+  constructor(limits: DagLimits & TaskPolicy) {
     this.dag = new DAGScheduler(limits);
-    this.tasks = new TaskScheduler(limits.maxTaskFailures);
+    this.tasks = new TaskScheduler(limits);
   }
 
   /** How much it is holding on to, for finding leaks. */
@@ -26,34 +26,39 @@ export class Scheduler {
     return this.dag.storedBytes;
   }
 
-  handle(event: SchedulerEvent): SchedulerCommand[] {
+  /** Each machine hears the other's messages in the order that they were sent. */
+  handle(event: SchedulerEvent, nowMs: number): SchedulerCommand[] {
     const commands: SchedulerCommand[] = [];
-    const route = (message: DagEvent | TaskEvent | SchedulerCommand): void => {
+    const messages: (DagEvent | TaskEvent | SchedulerCommand)[] = [event];
+    const post = (message: (typeof messages)[number]): number => messages.push(message);
+    for (const message of messages) {
       switch (message.type) {
         case 'executorLost':
-          this.tasks.handle(message).forEach(route);
-          this.dag.handle(message).forEach(route);
+          this.tasks.handle(message, nowMs).forEach(post);
+          this.dag.handle(message).forEach(post);
           break;
         case 'submitSet':
+        case 'drainSet':
         case 'closeSet':
         case 'executorAdded':
         case 'batchEnded':
-          this.tasks.handle(message).forEach(route);
+        case 'tick':
+          this.tasks.handle(message, nowMs).forEach(post);
           break;
         case 'jobSubmitted':
         case 'jobCancelled':
         case 'taskSucceeded':
+        case 'tasksReturned':
         case 'inputLost':
         case 'setFailed':
         case 'blockUnwanted':
         case 'exchangeReleased':
-          this.dag.handle(message).forEach(route);
+          this.dag.handle(message).forEach(post);
           break;
         default:
           commands.push(message);
       }
-    };
-    route(event);
-    return [...commands, ...this.tasks.schedule()];
+    }
+    return [...commands, ...this.tasks.schedule(nowMs)];
   }
 }

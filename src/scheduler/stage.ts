@@ -8,8 +8,18 @@ import type { Stored } from './output-tracker.js';
 export interface TaskHistory {
   attempts: number;
   failures: number;
-  /** It was running when an executor died, so it runs alone until it is cleared or found to be the cause. */
-  isSuspect: boolean;
+  /** The executors that it has failed on, and when it last did. */
+  failedOn: Set<number>;
+  failedAtMs: number;
+  /** How often a thread or an executor has died under it and other tasks together. */
+  deaths: number;
+}
+
+export function historyFor({ history }: Stage, partition: number): TaskHistory {
+  if (!history.has(partition)) {
+    history.set(partition, { attempts: 0, failures: 0, failedOn: new Set(), failedAtMs: 0, deaths: 0 });
+  }
+  return history.get(partition) as TaskHistory;
 }
 
 /**
@@ -93,12 +103,18 @@ export class Stage {
     return found;
   }
 
+  /** The cached blocks that the task for `partition` reads. */
+  blocksOf(partition: number): [cache: Exchange, block: number][] {
+    if (this.inputs.length === this.shuffles.length) return [];
+    return this.sourcesOf(partition).flatMap(([, block, from]) => (Array.isArray(from) ? [] : [[from, block]]));
+  }
+
   /** What has to be stored before `partitions` can run: all of each shuffle, and some blocks of each cache. */
   needsOf(partitions: number[]): Map<Exchange, Set<number> | undefined> {
     const needs: Map<Exchange, Set<number> | undefined> = new Map(this.shuffles.map((shuffle) => [shuffle, undefined]));
     if (this.inputs.length === this.shuffles.length) return needs;
-    for (const [, block, from] of partitions.flatMap((partition) => this.sourcesOf(partition))) {
-      if (!Array.isArray(from)) needs.set(from, (needs.get(from) ?? new Set<number>()).add(block));
+    for (const [cache, block] of partitions.flatMap((partition) => this.blocksOf(partition))) {
+      needs.set(cache, (needs.get(cache) ?? new Set<number>()).add(block));
     }
     return needs;
   }
@@ -107,6 +123,8 @@ export class Stage {
 /** Tasks of one stage that were submitted together, and read the same outputs. */
 export interface TaskSet {
   id: number;
+  /** The job whose share of the threads it uses. */
+  jobId: number;
   stage: Stage;
   partitions: number[];
   /** By exchange and partition. A cache has only the blocks that were there. */

@@ -1,208 +1,185 @@
-// Puts tasks on executors' threads, and retries those that fail. Like the DAGScheduler, it is a state machine.
+// Runs the tasks of each set until one attempt at each has succeeded, and decides whose fault a failure is.
+// Like the DAGScheduler, it is a state machine. The time comes in with each event.
 import type { Outcome } from '../plan/messages.js';
 import type { DagEvent } from './dag-scheduler.js';
 import type { Report } from './events.js';
-import type { StageFailure, TaskHistory, TaskSet } from './stage.js';
+import { type Attempt, type Batch, ExecutorTable } from './executor-table.js';
+import { type Launch, Launcher } from './launcher.js';
+import { historyFor, type TaskSet } from './stage.js';
+import { TaskQueue } from './task-queue.js';
 
 export type TaskEvent =
   | { type: 'submitSet'; set: TaskSet }
+  /** Starts no more of its tasks, and returns each that does not succeed. */
+  | { type: 'drainSet'; setId: number }
   | { type: 'closeSet'; setId: number }
-  | { type: 'executorAdded'; executorId: number; threads: number }
-  | { type: 'executorLost'; executorId: number; reason: string }
-  | { type: 'batchEnded'; executorId: number; batchId: number; outcomes: Outcome[] };
+  | { type: 'executorAdded'; executorId: number; threads: number; host: string }
+  /** With `isPlanned` it was told to leave, so no task is to blame. */
+  | { type: 'executorLost'; executorId: number; reason: string; isPlanned?: boolean }
+  | { type: 'batchEnded'; executorId: number; batchId: number; outcomes: Outcome[] }
+  /** Time has passed, so a wait may be over. */
+  | { type: 'tick' };
 
-export interface Attempt {
-  taskId: number;
-  partition: number;
-  attempt: number;
+export type TaskCommand =
+  | Launch
+  | { type: 'forgetSet'; executorId: number; setId: number }
+  | { type: 'cancelBatch'; executorId: number; batchId: number }
+  | Report
+  | Extract<DagEvent, { type: 'taskSucceeded' | 'tasksReturned' | 'inputLost' | 'setFailed' }>;
+
+export interface TaskPolicy {
+  maxTaskFailures: number;
+  speculation: boolean;
 }
 
-export type Launch =
-  /** `isFirst` when the executor has had no task of the set yet, and so needs its plan. */
-  | { type: 'launch'; executorId: number; batchId: number; set: TaskSet; tasks: Attempt[]; isFirst: boolean }
-  | { type: 'forgetSet'; executorId: number; setId: number };
-
-export type TaskCommand = Launch | Report | Extract<DagEvent, { type: 'taskSucceeded' | 'inputLost' | 'setFailed' }>;
-
-interface Queue {
-  set: TaskSet;
-  /** The next to run is last. */
-  pending: number[];
-  runningBatches: number;
-  /** How long its latest task took. */
-  taskMs: number;
-  executors: Set<number>;
+/** An attempt that has ended. `isAmongOthers` when a death could have been another task's doing. */
+interface Ended extends Attempt {
+  executorId: number;
+  isAmongOthers: boolean;
 }
-
-interface Batch {
-  queue: Queue;
-  tasks: Attempt[];
-  isAlone: boolean;
-}
-
-interface Executor {
-  id: number;
-  threads: number;
-  batches: Map<number, Batch>;
-}
-
-/** Tasks that are quicker than a message are sent together, about this much work at a time. */
-const BATCH_MS = 4;
-const MAX_BATCH_SIZE = 128;
 
 export class TaskScheduler {
-  /** The one that has waited longest for a launch comes first. */
-  private readonly queues: Map<number, Queue> = new Map();
-  private readonly executors: Map<number, Executor> = new Map();
-  private nextTaskId = 0;
+  private readonly queues: Map<number, TaskQueue> = new Map();
+  private readonly executors: ExecutorTable = new ExecutorTable();
+  private readonly launcher: Launcher;
+  private nowMs = 0;
 
-  constructor(private readonly maxTaskFailures: number) {}
+  constructor(private readonly policy: TaskPolicy) {
+    this.launcher = new Launcher(this.queues, this.executors, policy.speculation);
+  }
 
   /** How much it is holding on to, for finding leaks. */
   get load(): number {
     return [...this.executors.values()].reduce((sum, { batches }) => sum + batches.size, this.queues.size);
   }
 
-  handle(event: TaskEvent): TaskCommand[] {
+  /** Fills the free threads. Call it once the consequences of an event have all been handled. */
+  schedule(nowMs: number): Launch[] {
+    return this.launcher.fill(nowMs);
+  }
+
+  handle(event: TaskEvent, nowMs: number): TaskCommand[] {
+    this.nowMs = nowMs;
     switch (event.type) {
-      case 'submitSet': {
-        const { set } = event;
-        const pending = set.partitions.toReversed();
-        this.queues.set(set.id, { set, pending, runningBatches: 0, taskMs: BATCH_MS, executors: new Set() });
+      case 'submitSet':
+        this.queues.set(event.set.id, new TaskQueue(event.set, this.policy.maxTaskFailures));
         return [];
-      }
+      case 'drainSet':
+        return [{ type: 'tasksReturned', setId: event.setId, partitions: this.queues.get(event.setId)?.drain() ?? [] }];
       case 'closeSet': {
         const executors = [...(this.queues.get(event.setId)?.executors ?? [])].filter((id) => this.executors.has(id));
         this.queues.delete(event.setId);
         return executors.map((executorId) => ({ type: 'forgetSet', executorId, setId: event.setId }));
       }
       case 'executorAdded': {
-        const { executorId, threads } = event;
-        this.executors.set(executorId, { id: executorId, threads, batches: new Map() });
-        return [{ type: 'report', name: 'executorAdded', event: { executorId, threads } }];
+        const { executorId, threads, host } = event;
+        this.executors.add(executorId, threads);
+        return [{ type: 'report', name: 'executorAdded', event: { executorId, threads, host } }];
       }
       case 'executorLost':
-        return this.onExecutorLost(event.executorId, event.reason);
-      case 'batchEnded':
-        return this.onBatchEnded(event.executorId, event.batchId, event.outcomes);
+        return this.onExecutorLost(event);
+      case 'batchEnded': {
+        const batch = this.executors.get(event.executorId)?.batches.get(event.batchId);
+        this.executors.get(event.executorId)?.batches.delete(event.batchId);
+        return batch === undefined ? [] : this.onBatchEnded(batch, event.executorId, event.outcomes, false);
+      }
+      case 'tick':
+        return [];
     }
   }
 
-  private onBatchEnded(executorId: number, batchId: number, outcomes: Outcome[]): TaskCommand[] {
-    const batches = this.executors.get(executorId)?.batches;
-    const batch = batches?.get(batchId);
-    if (batch === undefined) return [];
-    batches?.delete(batchId);
-    batch.queue.runningBatches--;
-    // When a thread dies there is no telling which task of its batch it was on.
-    const isBlameless = batch.tasks.length > 1;
-    const requeued = batch.queue.pending.length;
-    const commands = batch.tasks.flatMap((task, i) =>
-      this.onOutcome(batch.queue, task, executorId, outcomes[i], isBlameless),
+  private onExecutorLost({ executorId, reason, isPlanned }: TaskEvent & { type: 'executorLost' }): TaskCommand[] {
+    const batches = [...(this.executors.get(executorId)?.batches.values() ?? [])];
+    if (!this.executors.delete(executorId)) return [];
+    const outcome: Outcome = isPlanned ? { status: 'notRun' } : { status: 'died', reason };
+    const commands = batches.flatMap((batch) =>
+      this.onBatchEnded(batch, executorId, Array(batch.tasks.length).fill(outcome), batches.length > 1),
     );
-    batch.queue.pending.push(...batch.queue.pending.splice(requeued).reverse());
-    return commands;
+    return [{ type: 'report', name: 'executorLost', event: { executorId, reason } }, ...commands];
   }
 
-  private onExecutorLost(executorId: number, reason: string): TaskCommand[] {
-    const executor = this.executors.get(executorId);
-    if (executor === undefined) return [];
-    this.executors.delete(executorId);
-    const commands: TaskCommand[] = [{ type: 'report', name: 'executorLost', event: { executorId, reason } }];
-    for (const { queue, tasks } of executor.batches.values()) {
-      queue.runningBatches--;
-      const isBlameless = executor.batches.size > 1 || tasks.length > 1;
-      for (const task of tasks)
-        commands.push(...this.onOutcome(queue, task, executorId, { status: 'died', reason }, isBlameless));
-    }
-    return commands;
-  }
-
-  private onOutcome(
-    queue: Queue,
-    task: Attempt,
-    executorId: number,
-    outcome: Outcome,
-    isBlameless: boolean,
-  ): TaskCommand[] {
-    const { partition } = task;
-    const { id: setId, stage } = queue.set;
-    const event = { stageId: stage.id, partition, attemptNumber: task.attempt };
-    if (outcome.status === 'succeeded') {
-      const { output, metrics, updates } = outcome;
-      queue.taskMs = metrics.durationMs;
-      stage.history.delete(partition);
-      return [
-        { type: 'report', name: 'taskEnd', event: { ...event, succeeded: true, metrics } },
-        { type: 'taskSucceeded', setId, partition, executorId, output, updates },
-      ];
-    }
-    if (!this.queues.has(setId)) return [];
-    if (outcome.status === 'notRun') {
-      queue.pending.push(partition);
-      return [];
-    }
-    const report: Report = { type: 'report', name: 'taskEnd', event: { ...event, succeeded: false } };
-    const history: TaskHistory = stage.history.get(partition) ?? { attempts: 0, failures: 0, isSuspect: false };
-    stage.history.set(partition, history);
-    history.attempts = task.attempt + 1;
-    if (outcome.status === 'inputLost') return [report, { type: 'inputLost', setId, partition, outcome }];
-    if (outcome.status === 'died' && isBlameless) history.isSuspect = true;
-    else history.failures++;
-    if (history.failures < this.maxTaskFailures && !(outcome.status === 'failed' && outcome.isFinal)) {
-      queue.pending.push(partition);
-      return [report];
-    }
-    const failure: StageFailure = { stage, partition, failures: history.failures, outcome };
-    return [report, { type: 'setFailed', setId, failure }];
-  }
-
-  /** Fills the free threads. Call it once the consequences of an event have all been handled. */
-  schedule(): Launch[] {
-    const launches: Launch[] = [];
-    for (const executor of this.executors.values()) {
-      while (executor.batches.size < executor.threads && !executor.batches.values().next().value?.isAlone) {
-        const queue = this.nextQueue();
-        if (queue === undefined) return launches;
-        const isAlone = isSuspect(queue);
-        if (isAlone && executor.batches.size > 0) break;
-        launches.push(this.launch(executor, queue, isAlone));
+  private onBatchEnded(batch: Batch, executorId: number, outcomes: Outcome[], hadCompany: boolean): TaskCommand[] {
+    const { queue, tasks } = batch;
+    const setId = queue.set.id;
+    const isAmongOthers = hadCompany || tasks.length > 1;
+    const commands: TaskCommand[] = [];
+    const unfinished: number[] = [];
+    for (const [i, task] of tasks.entries()) {
+      const { partition, attempt: attemptNumber } = task;
+      const outcome = outcomes[i];
+      const ended = { ...task, executorId, isAmongOthers };
+      const event = { stageId: queue.set.stage.id, partition, attemptNumber, executorId };
+      const attempts = this.queues.has(setId) ? queue.running.get(partition) : undefined;
+      if (outcome.status === 'succeeded') {
+        const { output, metrics, updates } = outcome;
+        if (attempts !== undefined) {
+          commands.push({ type: 'report', name: 'taskEnd', event: { ...event, succeeded: true, metrics } });
+          commands.push(...this.onSuccess(queue, ended, metrics.durationMs));
+        }
+        // The DAGScheduler takes the first of a set that is open, and discards any other.
+        commands.push({ type: 'taskSucceeded', setId, partition, executorId, output, updates });
+      } else if (attempts !== undefined) {
+        if (attempts > 1) queue.running.set(partition, attempts - 1);
+        else if (queue.running.delete(partition)) unfinished.push(partition);
+        if (outcome.status === 'notRun') continue;
+        commands.push({ type: 'report', name: 'taskEnd', event: { ...event, succeeded: false } });
+        commands.push(...this.onFailure(queue, ended, outcome, attempts > 1));
       }
     }
-    return launches;
+    if (!queue.isDraining) for (const partition of unfinished.reverse()) queue.add(partition);
+    else if (unfinished.length > 0) commands.push({ type: 'tasksReturned', setId, partitions: unfinished });
+    return commands;
   }
 
-  /** The set with the fewest threads gets the next, so that a small job does not wait behind a large one. */
-  private nextQueue(): Queue | undefined {
-    let best: Queue | undefined;
-    for (const queue of this.queues.values()) {
-      if (queue.pending.length === 0 || (best !== undefined && best.runningBatches <= queue.runningBatches)) continue;
-      best = queue;
-      if (best.runningBatches === 0) break;
+  private onSuccess(queue: TaskQueue, { partition, executorId }: Ended, durationMs: number): TaskCommand[] {
+    const history = queue.historyOf(partition);
+    const hasTwin = queue.running.get(partition) !== 1;
+    queue.running.delete(partition);
+    queue.set.stage.history.delete(partition);
+    queue.noteSuccess(durationMs);
+    const executor = this.executors.get(executorId);
+    if (executor !== undefined) executor.strikes = 0;
+    const others = [...(history?.failedOn ?? [])].filter((other) => other !== executorId);
+    return [
+      ...others.flatMap((other) => this.executors.strike(other, this.nowMs)),
+      ...(hasTwin ? this.losersIn(queue) : []),
+    ];
+  }
+
+  private losersIn(queue: TaskQueue): TaskCommand[] {
+    return [...this.executors.values()].flatMap(({ id: executorId, batches }) =>
+      [...batches.values()]
+        .filter((batch) => batch.queue === queue && !batch.tasks.some(({ partition }) => queue.running.has(partition)))
+        .map(({ id: batchId }): TaskCommand => ({ type: 'cancelBatch', executorId, batchId })),
+    );
+  }
+
+  private onFailure(
+    { set }: TaskQueue,
+    { partition, attempt, executorId, isAmongOthers }: Ended,
+    outcome: Extract<Outcome, { status: 'failed' | 'died' | 'inputLost' }>,
+    hasTwin: boolean,
+  ): TaskCommand[] {
+    const history = historyFor(set.stage, partition);
+    history.attempts = Math.max(history.attempts, attempt + 1);
+    if (outcome.status === 'inputLost') {
+      const { unreachable = -1 } = outcome;
+      const aside = this.executors.setAside(unreachable, `cannot be reached from executor ${executorId}`, this.nowMs);
+      return [...aside, { type: 'inputLost', setId: set.id, partition, outcome }];
     }
-    return best;
+    if (outcome.status === 'died' && isAmongOthers) {
+      history.deaths++;
+      return [];
+    }
+    history.failedOn.add(executorId);
+    history.failedAtMs = this.nowMs;
+    history.failures++;
+    // A death with no other task to blame explains those that came before it.
+    const failures = history.failures + (outcome.status === 'died' ? history.deaths : 0);
+    const retry = outcome.status === 'failed' ? outcome.retry : 'anywhere';
+    const isUntried = this.executors.usable(this.nowMs).some(({ id }) => !history.failedOn.has(id));
+    const isHopeful = retry === 'anywhere' || (retry === 'elsewhere' && isUntried);
+    if (hasTwin || (isHopeful && failures < this.policy.maxTaskFailures)) return [];
+    return [{ type: 'setFailed', setId: set.id, failure: { stage: set.stage, partition, failures, outcome } }];
   }
-
-  private launch(executor: Executor, queue: Queue, isAlone: boolean): Launch {
-    const { set, pending } = queue;
-    const fairShare = pending.length / (executor.threads * this.executors.size);
-    const size = Math.min(MAX_BATCH_SIZE, BATCH_MS / queue.taskMs, fairShare);
-    const tasks: Attempt[] = [];
-    do {
-      const partition = pending.pop() as number;
-      tasks.push({ taskId: this.nextTaskId++, partition, attempt: set.stage.history.get(partition)?.attempts ?? 0 });
-    } while (tasks.length + 1 <= size && !isAlone && !isSuspect(queue));
-    const batchId = tasks[0].taskId;
-    executor.batches.set(batchId, { queue, tasks, isAlone });
-    queue.runningBatches++;
-    const isFirst = !queue.executors.has(executor.id);
-    queue.executors.add(executor.id);
-    this.queues.delete(set.id);
-    this.queues.set(set.id, queue);
-    return { type: 'launch', executorId: executor.id, batchId, set, tasks, isFirst };
-  }
-}
-
-function isSuspect({ set, pending }: Queue): boolean {
-  return set.stage.history.get(pending[pending.length - 1])?.isSuspect === true;
 }

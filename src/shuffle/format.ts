@@ -34,8 +34,13 @@ export interface Output {
   bytes?: Uint8Array;
   runs: Run[];
   sizeBytes: number;
-  /** Tells whether a recomputed output differs. */
+}
+
+export interface MapOutput extends Output {
+  /** Tells whether a recomputed output differs. It is the same wherever the spills fell. */
   digest: string;
+  /** The executor that has the file, once the driver has been told of it. */
+  executorId?: number;
 }
 
 /** What a shuffle needs from the task that it runs in. */

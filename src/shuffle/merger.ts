@@ -117,7 +117,7 @@ export function merge(segments: Segment[], workspace: Workspace): Merger {
       writer.endRun();
       const spill = writer.finish(0);
       workspace.metrics.spilledBytes += spill.sizeBytes;
-      for (const { output } of group) if (spills.delete(output.file)) rmSync(output.file as string);
+      for (const { place } of group) if (spills.delete(place.file)) rmSync(place.file as string, { force: true });
       spills.add(spill.file);
       return segmentsOf([spill], 0);
     });

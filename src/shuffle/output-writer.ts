@@ -17,7 +17,6 @@ export class OutputWriter {
   private runStart = 0;
   private blockStart = -1;
   private largestBlock = 0;
-  private checksum = 0;
 
   constructor(private readonly workspace: Workspace) {}
 
@@ -35,7 +34,6 @@ export class OutputWriter {
     const records = out.bytes.subarray(blockStart + BLOCK_HEADER, out.length);
     out.view.setUint32(blockStart, records.length, true);
     out.view.setUint32(blockStart + 4, crc32(records), true);
-    this.checksum = crc32(out.bytes.subarray(blockStart, blockStart + BLOCK_HEADER), this.checksum);
     this.largestBlock = Math.max(this.largestBlock, records.length);
     this.blockStart = -1;
     if (out.length >= FLUSH_BYTES) this.flush();
@@ -59,7 +57,6 @@ export class OutputWriter {
       out.view.setInt32(at + 12, indexCheck(out.view, at, partition), true);
       start = end;
     }
-    this.checksum = crc32(out.bytes.subarray(indexStart, out.length), this.checksum);
     this.segmentEnds.length = 0;
     this.largestBlock = 0;
     this.runStart = this.flushed + out.length;
@@ -85,7 +82,7 @@ export class OutputWriter {
   /** An output of at most `inlineBytes` comes back as bytes, and any other as a file. */
   finish(inlineBytes: number): Output {
     const sizeBytes = this.flushed + this.out.length;
-    const output: Output = { runs: this.runs, sizeBytes, digest: `${sizeBytes}:${this.checksum}` };
+    const output: Output = { runs: this.runs, sizeBytes };
     if (this.file === undefined && sizeBytes <= inlineBytes) return { ...output, bytes: this.out.take() };
     this.flush();
     this.close();

@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { ByteReader, SLACK, viewOf } from '../codec/bytes.js';
 import { wordAt } from '../codec/hash.js';
 import { DamagedFile } from '../common/errors.js';
-import { readStored } from '../common/files.js';
+import { type Place, readPlace } from '../common/files.js';
 import {
   BLOCK_HEADER,
   INDEX_ENTRY,
@@ -15,15 +15,10 @@ import {
 
 /** One partition of one run. */
 export interface Segment {
-  output: Output;
+  place: Place;
   start: number;
   length: number;
   largestBlock: number;
-}
-
-function readInto(into: Buffer, { file, bytes }: Output, position: number, length: number): void {
-  if (bytes !== undefined) into.set(bytes.subarray(position, position + length));
-  else readStored(file as string, into, position, length);
 }
 
 /** A thread's tasks mostly take partitions in order, so each read of an index serves the next several. */
@@ -36,7 +31,7 @@ function segmentOf(output: Output, run: Run, partition: number): Segment | undef
   if (window === undefined || at < 0 || at >= window.entries.length) {
     const position = run.indexAt + partition * INDEX_ENTRY;
     const entries = Buffer.allocUnsafe(Math.min(WINDOW_BYTES, output.sizeBytes - position));
-    readInto(entries, output, position, entries.length);
+    readPlace(output, entries, position, entries.length);
     window = { first: partition, entries, view: viewOf(entries) };
     windows.set(run, window);
     at = 0;
@@ -47,18 +42,26 @@ function segmentOf(output: Output, run: Run, partition: number): Segment | undef
   }
   const length = entries.readUIntLE(at + 6, 6);
   if (length === 0) return undefined;
-  return { output, start: entries.readUIntLE(at, 6), length, largestBlock: Math.min(run.largestBlock, length) };
+  return { place: output, start: entries.readUIntLE(at, 6), length, largestBlock: Math.min(run.largestBlock, length) };
 }
 
-/** The segments of `partition` that hold anything, in the order of `outputs`. */
+/** The segments of `partition` that hold anything, in the order of `outputs`. An error names all that are damaged. */
 export function segmentsOf(outputs: Output[], partition: number): Segment[] {
   const segments: Segment[] = [];
+  let damage: DamagedFile | undefined;
   for (const output of outputs) {
-    for (const run of output.runs) {
-      const segment = segmentOf(output, run, partition);
-      if (segment !== undefined) segments.push(segment);
+    try {
+      for (const run of output.runs) {
+        const segment = segmentOf(output, run, partition);
+        if (segment !== undefined) segments.push(segment);
+      }
+    } catch (error) {
+      if (!(error instanceof DamagedFile)) throw error;
+      damage?.files.push(...error.files);
+      damage ??= error;
     }
   }
+  if (damage !== undefined) throw damage;
   return segments;
 }
 
@@ -102,7 +105,7 @@ export class SegmentReader {
     if (left <= 0) return false;
     const isFirst = this.nextLength < 0;
     const wanted = isFirst ? segment.largestBlock + 2 * BLOCK_HEADER : this.nextLength + BLOCK_HEADER;
-    readInto(buffer, segment.output, this.position, Math.min(left, wanted));
+    readPlace(segment.place, buffer, this.position, Math.min(left, wanted));
     if (isFirst) this.readHeader(0);
     const start = isFirst ? BLOCK_HEADER : 0;
     const end = start + this.nextLength;
@@ -122,6 +125,7 @@ export class SegmentReader {
   }
 
   private damaged(): DamagedFile {
-    return new DamagedFile(this.segment.output.file, 'fails its checksum');
+    const { origin, file } = this.segment.place;
+    return new DamagedFile(origin ?? file, 'fails its checksum');
   }
 }

@@ -1,13 +1,14 @@
 // The map side of a shuffle. Rows are encoded as they come into one buffer, which is sorted and spilled as a run
 // whenever it is full.
 import { rmSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
 import { ByteWriter } from '../codec/bytes.js';
 import type { ClassTable } from '../codec/classes.js';
 import type { Hash } from '../codec/hash.js';
 import { invert, writeKey } from '../codec/key.js';
 import { RESERVED } from '../codec/tags.js';
 import { ValueWriter } from '../codec/value-writer.js';
-import { HASH_BYTES, type Order, type Output, RECORD_HEADER, type Workspace } from './format.js';
+import { HASH_BYTES, type MapOutput, type Order, RECORD_HEADER, type Workspace } from './format.js';
 import { merge } from './merger.js';
 import { OutputWriter } from './output-writer.js';
 import { RadixSorter } from './radix-sort.js';
@@ -33,6 +34,8 @@ export class ShuffleWriter {
   private readonly hash: Hash;
   private readonly headerBytes: number;
   private count = 0;
+  private totalBytes = 0;
+  private checksum = 0;
   private isReleased = false;
 
   constructor(
@@ -112,6 +115,8 @@ export class ShuffleWriter {
 
   private writeRun(): void {
     const { view, length } = this.out;
+    this.totalBytes += length;
+    this.checksum = crc32(this.out.written(), this.checksum);
     const ends = new Uint32Array(this.router.count);
     for (let at = 0; at < length; at = endOf(view, at + PARTITION_BYTES)) ends[view.getInt32(at, true)]++;
     let largest = 0;
@@ -147,18 +152,19 @@ export class ShuffleWriter {
   }
 
   /** Ends the output. One of at most `inlineBytes` stays in memory. */
-  finish(inlineBytes: number): Output {
+  finish(inlineBytes: number): MapOutput {
     if (this.count > 0) this.writeRun();
     this.release();
+    const digest = `${this.totalBytes}:${this.checksum}`;
     const spilled = this.output.finish(inlineBytes);
-    if (spilled.runs.length <= MAX_RUNS) return spilled;
+    if (spilled.runs.length <= MAX_RUNS) return { ...spilled, digest };
     const merged = new OutputWriter(this.workspace);
     for (let partition = 0; partition < this.router.count; partition++) {
       merge(segmentsOf([spilled], partition), this.workspace).drainInto(merged);
     }
     merged.endRun();
     if (spilled.file !== undefined) rmSync(spilled.file);
-    return merged.finish(inlineBytes);
+    return { ...merged.finish(inlineBytes), digest };
   }
 }
 

@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { LRUCache } from 'lru-cache';
 import type { StorageLevel } from '../api/rows.js';
 import { readStored, withFile, writeFully } from '../common/files.js';
-import { type Block, framed } from './block.js';
+import { type Block, framed, readBlock } from './block.js';
 import { eachRun, PAGE_BYTES, PagePool, type Pages } from './pages.js';
 
 export interface CachedBlock {
@@ -54,7 +54,10 @@ export class BlockStore {
       if (bytes === undefined) readStored(cached.file, run, at, run.length);
       else run.set(bytes.subarray(at, at + run.length));
     });
-    if (bytes === undefined) rmSync(cached.file);
+    if (bytes !== undefined) return;
+    // Tasks trust what is in memory, so it is checked once, now.
+    for (const _ of readBlock({ file: cached.file, pages, sizeBytes }, true));
+    rmSync(cached.file, { force: true });
   }
 
   /** Never at the cost of the same RDD: a scan of one that does not quite fit would then miss every time. */
@@ -80,7 +83,7 @@ export class BlockStore {
   }
 
   /** Points `block` at its pages if it is in memory, and keeps them until the returned function is called. */
-  pin(block: Block): () => void {
+  pin(block: Pick<Block, 'file' | 'pages'>): () => void {
     const entry = this.inMemory.get(block.file ?? '');
     if (entry === undefined) return () => {};
     block.pages = entry.pages;

@@ -2,7 +2,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { DamagedFile } from '../common/errors.js';
-import { readStored, writeFully } from '../common/files.js';
+import { type Place, readPlace, writeFully } from '../common/files.js';
 import { type Pages, readPages } from './pages.js';
 
 export interface Block {
@@ -14,6 +14,8 @@ export interface Block {
   sizeBytes: number;
   /** Tells whether a recomputed block differs. */
   digest: string;
+  /** The executor that has a cached block, once the driver has been told of it. */
+  executorId?: number;
 }
 
 /** In a file, each batch follows its u32 length and u32 CRC-32. */
@@ -69,26 +71,33 @@ export class BlockWriter {
   }
 }
 
+/** Fills `into` with the bytes of a block's file from `position`, wherever they are. */
+export function readBlockBytes(block: Place & Pick<Block, 'pages'>, into: Uint8Array, position: number): void {
+  if (block.pages === undefined) readPlace(block, into, position, into.length);
+  else readPages(block.pages, into, position);
+}
+
 /** The batches of a block, each valid until the next. No file stays open between them. */
-export function* readBlock({ file, batches, pages, sizeBytes }: Block): Generator<Uint8Array> {
-  if (file === undefined) {
+export function* readBlock(
+  block: Place & Omit<Block, 'digest'>,
+  isChecked: boolean = !block.pages,
+): Generator<Uint8Array> {
+  const { batches, sizeBytes, origin = block.file } = block;
+  if (origin === undefined) {
     yield* batches ?? [];
     return;
   }
-  const read = (into: Buffer, position: number): void =>
-    pages === undefined ? readStored(file, into, position, into.length) : readPages(pages, into, position);
   const header = Buffer.alloc(HEADER_BYTES);
   let buffer = Buffer.alloc(0);
   for (let position = 0; position < sizeBytes; ) {
-    read(header, position);
+    readBlockBytes(block, header, position);
     const length = header.readUInt32LE(0);
     position += HEADER_BYTES;
-    if (length === 0 || position + length > sizeBytes) throw new DamagedFile(file, 'is damaged');
+    if (length === 0 || position + length > sizeBytes) throw new DamagedFile(origin, 'is damaged');
     if (length > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * length));
     const batch = buffer.subarray(0, length);
-    read(batch, position);
-    if (pages === undefined && crc32(batch) !== header.readUInt32LE(4))
-      throw new DamagedFile(file, 'fails its checksum');
+    readBlockBytes(block, batch, position);
+    if (isChecked && crc32(batch) !== header.readUInt32LE(4)) throw new DamagedFile(origin, 'fails its checksum');
     position += length;
     yield batch;
   }

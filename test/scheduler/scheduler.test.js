@@ -13,18 +13,19 @@ const shuffle = (label, ...args) => ({ id: nextShuffleId++, label, root: node(..
 
 /** Drives a scheduler by hand, and names each task by its stage and partition. */
 class Rig {
-  scheduler = new Scheduler({ maxTaskFailures: 3, maxResultBytes: 100 });
+  nowMs = 0;
   running = new Map();
   commands = [];
   started = [];
 
-  constructor(threads) {
+  constructor(threads, { executors = 1, ...policy } = {}) {
+    this.scheduler = new Scheduler({ maxTaskFailures: 3, maxResultBytes: 100, ...policy });
     this.threads = threads;
-    this.addExecutor(0);
+    for (let id = 0; id < executors; id++) this.addExecutor(id);
   }
 
   send(event) {
-    for (const command of this.scheduler.handle(event)) {
+    for (const command of this.scheduler.handle(event, this.nowMs)) {
       this.commands.push(command);
       if (command.type !== 'launch') continue;
       const name = `${command.set.stage.target.label}${command.tasks.map(({ partition }) => partition)}`;
@@ -73,8 +74,8 @@ class Rig {
   }
 }
 
-const FAILED = { status: 'failed', thrown: {}, isFinal: false };
-const lost = (file) => ({ status: 'inputLost', file });
+const FAILED = { status: 'failed', thrown: {}, retry: 'anywhere' };
+const lost = (file) => ({ status: 'inputLost', files: [file] });
 
 test('a stage waits for its shuffles, and independent stages run together', () => {
   const rig = new Rig(4);
@@ -131,7 +132,7 @@ test('a task is retried up to the limit, and then its job fails and the rest is 
 test('a failure that would only repeat is not retried', () => {
   const rig = new Rig(1);
   rig.submit(1, 'r', node(1));
-  rig.end('r0', { ...FAILED, isFinal: true });
+  rig.end('r0', { ...FAILED, retry: 'never' });
   expect([rig.started, rig.of('jobFailed').length]).toEqual([['r0'], 1]);
 });
 

@@ -1,0 +1,172 @@
+// The `listen://` master: executors that someone else starts, and that call the driver.
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import type { Socket } from 'node:net';
+import { hostname } from 'node:os';
+import type { TLSSocket } from 'node:tls';
+import { fileURLToPath } from 'node:url';
+import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
+import { OWN_ROOT } from '../common/mirror.js';
+import { notify } from '../common/text.js';
+import { type Address, isWildcard, showAddress } from '../net/address.js';
+import { Channel } from '../net/channel.js';
+import { SecureServer } from '../net/secure.js';
+import type { FromExecutor, ToExecutor } from '../plan/messages.js';
+import type { Cluster, ClusterListener, Connection } from './cluster.js';
+import {
+  GREETING_MS,
+  type Hello,
+  MAX_GREETING_BYTES,
+  mismatch,
+  ownVersion,
+  type Refused,
+  type Welcome,
+} from './handshake.js';
+import { childEnvOf } from './local-executor.js';
+import { envWithoutSecret, SECRET_VARIABLE } from './secret.js';
+
+const JANITOR = fileURLToPath(new URL('./janitor.js', import.meta.url));
+/** How long a job waits for its first executor before the user is told how to start one. */
+const PATIENCE_MS = 2000;
+const LOCALE_VARIABLES = ['LANG', 'LC_ALL', 'LC_MESSAGES'];
+
+export interface ListenLayout {
+  address: Address;
+  key: Uint8Array;
+  driverHost: string | undefined;
+  memoryBytes: number | undefined;
+  timeoutMs: number;
+  scratch: string;
+}
+
+function connectionOf(channel: Connection['channel'], hello: Hello, driverHost: string | undefined): Connection {
+  const socket = channel.socket as Socket;
+  return {
+    channel,
+    hostName: hello.hostName,
+    peerHost: hello.peerHost || (driverHost ?? ''),
+    env: Object.fromEntries(hello.variables.map((name) => [name, ''])),
+    ended: channel.closed.then((error) => `lost its connection to the driver${error ? ` (${error.message})` : ''}`),
+    keepAlive: (isNeeded) => (isNeeded ? socket.ref() : socket.unref()),
+    stop: () => socket.ref().destroy(),
+    kill: () => socket.destroy(),
+  };
+}
+
+function cannotListen(address: Address, error: unknown): FiresteelError {
+  const remedies: Record<string, string> = {
+    EADDRINUSE: 'Something else is listening there: choose another port.',
+    EACCES: 'Choose a port above 1023.',
+  };
+  const remedy = remedies[codeOf(error) ?? ''] ?? 'Give an address of this host, or 0.0.0.0 and the driverHost option.';
+  return new FiresteelError('BAD_OPTION', `Cannot listen on ${showAddress(address)} (${messageOf(error)}). ${remedy}`);
+}
+
+export class Listener implements Cluster {
+  readonly size: number = 0;
+  readonly address: Promise<Address>;
+  private readonly server: SecureServer;
+  private readonly peerKey: Uint8Array = randomBytes(32);
+  private readonly janitor: Channel<never, ToExecutor>;
+  /** Those that have proved that they have the secret, and have yet to say who they are. */
+  private readonly greeting: Set<Socket> = new Set();
+  private reminder: NodeJS.Timeout | undefined;
+  private failure: Error | undefined;
+
+  constructor(
+    private readonly layout: ListenLayout,
+    private readonly listener: ClusterListener,
+  ) {
+    const { address, driverHost } = layout;
+    this.server = new SecureServer(layout.key, (socket) => this.greet(socket));
+    this.address = this.server.listen(address.host, address.port).then(
+      ({ host, port }) => ({ host: driverHost ?? (isWildcard(host) ? hostname() : address.host), port }),
+      (error) => Promise.reject(cannotListen(address, error)),
+    );
+    this.address.catch((error) => {
+      this.failure = error;
+      listener.onFailure(error);
+    });
+    this.server.keepAlive(false);
+    const janitor = spawn(process.execPath, [JANITOR, layout.scratch], {
+      stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+      detached: true,
+      windowsHide: true,
+      env: childEnvOf(envWithoutSecret()),
+    });
+    // Without it, the next Context sweeps up.
+    janitor.on('error', () => {}).unref();
+    this.janitor = new Channel((janitor.stdio[3] as Socket).unref(), () => {});
+  }
+
+  private greet(socket: TLSSocket): void {
+    const channel: Channel<Hello, Welcome | Refused> = new Channel(
+      socket.unref().setTimeout(GREETING_MS),
+      (hello) => {
+        channel.onMessage = () => {};
+        if (hello.type !== 'hello') socket.destroy();
+        else if (hello.version === ownVersion()) this.welcome(channel, hello);
+        else {
+          notify(`refused an executor at ${socket.remoteAddress}. ${mismatch(ownVersion(), hello.version)}`);
+          channel.send({ type: 'refused', version: ownVersion() });
+          socket.end();
+        }
+      },
+      MAX_GREETING_BYTES,
+    );
+    this.greeting.add(socket);
+    socket.on('timeout', () => socket.destroy()).on('close', () => this.greeting.delete(socket));
+  }
+
+  private welcome(channel: Channel<Hello, Welcome | Refused>, hello: Hello): void {
+    const { address, timeoutMs, memoryBytes, driverHost } = this.layout;
+    const locale = Object.fromEntries(LOCALE_VARIABLES.map((name) => [name, process.env[name]]));
+    this.greeting.delete((channel.socket as Socket).setTimeout(0));
+    channel.maxMessageBytes = Infinity;
+    channel.send({
+      type: 'welcome',
+      key: this.peerKey,
+      timeoutMs,
+      memoryBytes,
+      driverRoot: OWN_ROOT,
+      driverBinding: address.host,
+      locale,
+    });
+    // The same socket goes on with other messages.
+    this.listener.onConnection(
+      connectionOf(channel as unknown as Channel<FromExecutor, ToExecutor>, hello, driverHost),
+    );
+  }
+
+  update(isNeeded: boolean, ready: number): void {
+    const { failure } = this;
+    if (isNeeded && failure !== undefined) queueMicrotask(() => this.listener.onFailure(failure));
+    this.server.keepAlive(isNeeded);
+    if (isNeeded && ready === 0) this.reminder ??= setTimeout(() => void this.remind(), PATIENCE_MS).unref();
+    else {
+      clearTimeout(this.reminder);
+      this.reminder = undefined;
+    }
+  }
+
+  private async remind(): Promise<void> {
+    const command = `firesteel executor --driver ${showAddress(await this.address)}`;
+    notify(`waiting for executors. On each host, with the same ${SECRET_VARIABLE}, run: ${command}`);
+  }
+
+  guard(folders: string[]): void {
+    this.janitor.send({ type: 'guardStaging', folders });
+  }
+
+  close(): void {
+    clearTimeout(this.reminder);
+    this.server.close();
+    // It may have yet to start listening.
+    this.address.then(
+      () => this.server.close(),
+      () => {},
+    );
+    for (const socket of this.greeting) socket.destroy();
+    this.janitor.socket.destroy();
+  }
+}

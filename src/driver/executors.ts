@@ -1,0 +1,144 @@
+// The executors of one application: takes them from the cluster, listens for their heartbeats, and tells the
+// scheduler as they come and go.
+import type { Cluster, ClusterListener, Connection } from '../cluster/cluster.js';
+import { FiresteelError, messageOf } from '../common/errors.js';
+import { notify } from '../common/text.js';
+import type { Address } from '../net/address.js';
+import type { FromExecutor, ToExecutor } from '../plan/messages.js';
+import type { Launch } from '../scheduler/launcher.js';
+import type { SchedulerEvent } from '../scheduler/scheduler.js';
+import { ExecutorLink } from './executor-link.js';
+import type { Application } from './stage-plan.js';
+
+/** Pings are counted, and not seconds, so a driver that was busy, stopped or asleep blames no executor for it. */
+const PINGS_PER_TIMEOUT = 5;
+/** Starting a process can take long on a busy machine. */
+const MIN_START_MS = 30_000;
+/** How long the first of the cluster's own executors waits for the others, so that a short job uses them all. */
+const GATHER_MS = 3000;
+
+export interface ExecutorsListener {
+  onEvent(event: SchedulerEvent): void;
+  onMessage(executorId: number, message: FromExecutor): void;
+  onHeld(bytes: number): void;
+  /** The running jobs cannot go on. */
+  onFailure(error: Error): void;
+}
+
+export class Executors {
+  readonly cluster: Cluster;
+  private readonly links: Map<number, ExecutorLink> = new Map();
+  /** Those that are ready, and where each serves its outputs. */
+  private readonly peers: Map<number, Address> = new Map();
+  private readonly ending: Set<Connection> = new Set();
+  private readonly heartbeat: NodeJS.Timeout;
+  /** The first arrivals, until they are all there. */
+  private gathered: SchedulerEvent[] | undefined = [];
+  private nextId = 0;
+  private isNeeded = false;
+  private isStopped = false;
+
+  constructor(
+    private readonly isRemote: boolean,
+    start: (listener: ClusterListener) => Cluster,
+    private readonly timeoutMs: number,
+    private readonly app: Application,
+    private readonly listener: ExecutorsListener,
+  ) {
+    this.cluster = start({ onConnection: (connection) => this.add(connection), onFailure: listener.onFailure });
+    this.heartbeat = setInterval(() => this.ping(), timeoutMs / PINGS_PER_TIMEOUT).unref();
+  }
+
+  /** How many are ready. */
+  get count(): number {
+    return this.peers.size;
+  }
+
+  private add(connection: Connection): void {
+    const link: ExecutorLink = new ExecutorLink(this.nextId++, connection, this.isRemote, this.app, {
+      onMessage: (message) => this.links.has(link.id) && this.receive(link, message),
+      onHeld: this.listener.onHeld,
+      onUnreadable: (error) => {
+        const message = `Cannot send an executor a file that the job needs (${messageOf(error)}). Make it readable.`;
+        this.listener.onFailure(new FiresteelError('CANNOT_SHIP', message));
+        this.lose(link, 'could not be sent a file', true);
+      },
+    });
+    this.links.set(link.id, link);
+    this.ending.add(connection);
+    connection.keepAlive(this.isNeeded);
+    void connection.ended.then((reason) => {
+      this.ending.delete(connection);
+      this.lose(link, reason);
+    });
+  }
+
+  private receive(link: ExecutorLink, message: FromExecutor): void {
+    const { id: executorId, connection } = link;
+    if (message.type === 'ended') this.lose(link, message.reason, message.isPlanned);
+    else if (message.type !== 'ready') this.listener.onMessage(executorId, message);
+    else {
+      this.peers.set(executorId, { host: connection.peerHost, port: message.port });
+      const event = { type: 'executorAdded', executorId, threads: message.threads, host: connection.hostName } as const;
+      if (this.gathered === undefined) this.listener.onEvent(event);
+      else if (this.gathered.push(event) >= this.cluster.size) this.stopGathering();
+      else setTimeout(() => this.stopGathering(), GATHER_MS).unref();
+    }
+  }
+
+  private stopGathering(): void {
+    const events = this.gathered ?? [];
+    this.gathered = undefined;
+    for (const event of events) this.listener.onEvent(event);
+  }
+
+  private ping(): void {
+    for (const link of this.links.values()) {
+      const limitMs = this.peers.has(link.id) ? this.timeoutMs : Math.max(this.timeoutMs, MIN_START_MS);
+      if ((link.ping() * this.timeoutMs) / PINGS_PER_TIMEOUT < limitMs) continue;
+      const advice = 'so it is frozen, short of memory or cut off. If it is only slow, raise executorTimeoutMs';
+      this.lose(link, `gave no sign of life for ${limitMs / 1000} s, ${advice}`);
+    }
+  }
+
+  /** Nothing that it says afterwards is heard. */
+  private lose({ id: executorId, connection }: ExecutorLink, reason: string, isPlanned = false): void {
+    if (this.isStopped || !this.links.delete(executorId)) return;
+    if (this.ending.has(connection)) connection.kill();
+    if (!this.peers.has(executorId)) return;
+    this.stopGathering();
+    this.peers.delete(executorId);
+    for (const other of this.peers.keys()) this.send(other, { type: 'peerLost', executorId });
+    if (this.isRemote && !isPlanned) notify(`executor ${executorId} on ${connection.hostName} ${reason}.`);
+    this.listener.onEvent({ type: 'executorLost', executorId, reason, isPlanned });
+  }
+
+  launch(launch: Launch): void {
+    this.links.get(launch.executorId)?.launch(launch, this.peers);
+  }
+
+  send(executorId: number, message: ToExecutor): void {
+    this.links.get(executorId)?.outbox.send(message);
+  }
+
+  sendToAll(message: ToExecutor): void {
+    for (const executorId of this.peers.keys()) this.send(executorId, message);
+  }
+
+  /** Says whether the program is waiting for executors, and so has to be kept alive. */
+  setNeeded(isNeeded: boolean): void {
+    if (this.isStopped) return;
+    if (isNeeded !== this.isNeeded) for (const connection of this.ending) connection.keepAlive(isNeeded);
+    this.isNeeded = isNeeded;
+    this.cluster.update(isNeeded, this.count);
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearInterval(this.heartbeat);
+    this.cluster.close();
+    this.links.clear();
+    for (const connection of this.ending) connection.stop();
+    await Promise.all(Array.from(this.ending, ({ ended }) => ended));
+  }
+}

@@ -1,0 +1,124 @@
+// Finds the files that an executor on another host needs, and sends each of them once. See `common/mirror.ts`.
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { createRequire, isBuiltin } from 'node:module';
+import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { packageRootOf, pathOf } from '../closure/scripts.js';
+import { readFully, withFile } from '../common/files.js';
+import { OWN_ROOT } from '../common/mirror.js';
+import { MB } from '../common/text.js';
+import type { MirrorEntry } from '../plan/messages.js';
+
+const require = createRequire(import.meta.url);
+/** Types, source maps, history and local secrets stay behind. A package's own packages are found by name. */
+const UNUSED = /^(node_modules|\.git|\.env(\..*)?)$|\.d\.[cm]?ts$|\.(d\.)?[cm]?[jt]s\.map$/;
+
+type Entries = Generator<MirrorEntry, void>;
+
+function* ancestorsOf(folder: string): Generator<string> {
+  yield folder;
+  if (dirname(folder) !== folder) yield* ancestorsOf(dirname(folder));
+}
+
+function dependenciesOf(root: string): string[] {
+  const file = join(root, 'package.json');
+  const manifest = existsSync(file) ? require(file) : {};
+  return Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies, ...manifest.peerDependencies });
+}
+
+/** The names of the packages that the files in `root` have required here, whether or not it declares them. */
+function requiredBy(root: string): string[] {
+  const own = Object.values(require.cache).filter((module) => module?.filename?.startsWith(root + sep));
+  const roots = new Set(
+    own.flatMap((module) => module?.children ?? []).map(({ filename }) => packageRootOf(filename ?? '')),
+  );
+  return [...roots].flatMap((other) => /.*node_modules.(.+).$/.exec(other ?? '')?.[1] ?? []);
+}
+
+export class MirrorSender {
+  /** The files, links, packages and loads that have been dealt with. */
+  private readonly seen: Set<string> = new Set();
+
+  private isNew(kind: string, name: string): boolean {
+    return this.seen.size < this.seen.add(`${kind} ${name}`).size;
+  }
+
+  /** A file, or a folder with all that is in it. A link in it is sent as what it leads to. */
+  *tree(path: string, unwanted?: RegExp, above: string[] = []): Entries {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats?.isFile() && this.isNew('file', path)) {
+      const buffer = Buffer.allocUnsafe(Math.min(MB, stats.size));
+      for (let at = 0; at === 0 || at < stats.size; at += MB) {
+        const length = withFile(path, 'r', (fd) => readFully(fd, buffer, 0, buffer.length, at));
+        yield { type: 'mirrorFile', path, mode: stats.mode, bytes: buffer.subarray(0, length) };
+      }
+    } else if (stats?.isDirectory() && this.isNew('folder', path) && !above.includes(realpathSync(path))) {
+      yield { type: 'mirrorFolder', path };
+      const names = readdirSync(path).filter((name) => !unwanted?.test(name));
+      for (const name of names) yield* this.tree(join(path, name), unwanted, [...above, realpathSync(path)]);
+    }
+  }
+
+  /** The package that holds `file`, and all that it depends on. */
+  *packageOf(file: string): Entries {
+    const root = packageRootOf(file);
+    if (root !== undefined && root !== OWN_ROOT) yield* this.package(resolve(root));
+  }
+
+  private *package(root: string): Entries {
+    if (!this.isNew('package', root)) return;
+    yield* this.tree(root, UNUSED);
+    for (const name of new Set([...dependenciesOf(root), ...requiredBy(root)])) yield* this.packageNamed(name, root);
+  }
+
+  /** The package that Node would find from `folder`, if there is one, with the link that leads to it. */
+  private *packageNamed(name: string, folder: string): Entries {
+    const candidates = [...ancestorsOf(folder)].map((ancestor) => join(ancestor, 'node_modules', name));
+    const found = name === 'firesteel' ? undefined : candidates.find(existsSync);
+    if (found === undefined) return;
+    const target = realpathSync(found);
+    if (target !== found && this.isNew('link', found)) yield { type: 'mirrorLink', path: found, target };
+    yield* this.package(target);
+  }
+
+  /** What `import(specifier)` in the file `from` would load. */
+  *load(specifier: string, from: string): Entries {
+    if (isBuiltin(specifier) || !this.isNew('load', `${specifier} ${from}`)) return;
+    const isPath = /^[.#]/.test(specifier) || isAbsolute(pathOf(specifier));
+    if (isPath) yield* this.ownModule(specifier, from);
+    else yield* this.packageNamed(/^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] as string, dirname(from));
+  }
+
+  /** One of the program's own files, and all that it imports. */
+  private *ownModule(specifier: string, from: string): Entries {
+    const inputs = Object.entries(importGraphOf(specifier, from));
+    for (const [name, { imports }] of inputs.filter(([input]) => input !== '<stdin>')) {
+      const file = resolve(dirname(from), name);
+      yield* this.tree(file);
+      // It says whether the file is an ES module, and what its `#` imports mean.
+      const manifest = [...ancestorsOf(dirname(file))].map((folder) => join(folder, 'package.json')).find(existsSync);
+      if (manifest !== undefined) yield* this.tree(manifest);
+      for (const { path } of imports.filter(({ external }) => external)) yield* this.load(path, file);
+    }
+  }
+}
+
+function importGraphOf(specifier: string, from: string): import('esbuild').Metafile['inputs'] {
+  const { buildSync }: typeof import('esbuild') = require('esbuild');
+  try {
+    return buildSync({
+      stdin: { contents: `import(${JSON.stringify(specifier)})`, resolveDir: dirname(from) },
+      absWorkingDir: dirname(from),
+      loader: { '.node': 'empty', '.wasm': 'empty' },
+      packages: 'external',
+      platform: 'node',
+      format: 'esm',
+      logLevel: 'silent',
+      bundle: true,
+      metafile: true,
+      write: false,
+    }).metafile.inputs;
+  } catch {
+    // It cannot be loaded here either. If the task does try, Node says why.
+    return {};
+  }
+}

@@ -1,0 +1,70 @@
+// Random lineages for the simulation, and what a task over one of them reads.
+import { inputsOf } from '../../dist/plan/partitions.js';
+
+/** A seeded stream of choices. */
+export class Dice {
+  constructor(seed) {
+    this.state = Math.imul(seed + 1, 0x9e3779b1);
+  }
+
+  /** A whole number from 0 up to, but not including, `bound`. */
+  below(bound) {
+    this.state = (Math.imul(this.state, 1_664_525) + 1_013_904_223) | 0;
+    const mixed = Math.imul(this.state ^ (this.state >>> 16), 0x45d9f3b);
+    return ((mixed ^ (mixed >>> 16)) >>> 0) % bound;
+  }
+
+  chance(percent) {
+    return this.below(100) < percent;
+  }
+
+  pick(items) {
+    return items[this.below(items.length)];
+  }
+}
+
+export function randomGraph(dice, { randomPercent, doomedPercent }) {
+  let nextId = 0;
+  const nodes = [];
+  const exchanges = [];
+  const exchange = (root, kind) => {
+    exchanges.push({ id: nextId++, label: `${kind} of ${root.label}`, root, sink: { kind }, shipments: [] });
+    return exchanges.at(-1);
+  };
+  const add = (kind, numPartitions, parents = [], shuffles = []) => {
+    const id = nextId++;
+    const node = { id, label: `${kind} ${id}`, op: { kind }, numPartitions, parents, shuffles, shipments: [] };
+    node.isRandom = dice.chance(randomPercent);
+    node.doomedPartition = dice.chance(doomedPercent) ? dice.below(numPartitions) : -1;
+    if (dice.chance(25)) node.cache = exchange(node, 'cache');
+    nodes.push(node);
+  };
+  const size = () => 1 + dice.below(dice.chance(10) ? 24 : 5);
+  const recent = () => dice.pick(nodes.slice(-3));
+  const makers = [
+    () => add('range', size()),
+    (a) => add('step', a.numPartitions, [a]),
+    (a) => add('coalesce', 1 + dice.below(a.numPartitions), [a]),
+    (a, b) => a.numPartitions + b.numPartitions < 40 && add('union', a.numPartitions + b.numPartitions, [a, b]),
+    (a) => add('keyed', size(), [], [exchange(a, 'shuffle')]),
+    (a) => add('keyed', a.numPartitions, [a], [exchange(dice.pick(nodes), 'shuffle')]),
+    (a, b) => add('keyed', size(), [], [exchange(a, 'shuffle'), exchange(b, 'shuffle')]),
+  ];
+  makers[0]();
+  for (let left = dice.below(9); left > 0; left--) dice.pick(makers)(recent(), dice.pick(nodes));
+  return { nodes, exchanges, newId: () => nextId++ };
+}
+
+/** The stored outputs that a task reads, and what the nodes that it computes are like. */
+export function describeTask({ stage, inputs }, partition) {
+  const blocks = stage.blocksOf(partition).map(([cache, block]) => inputs.get(cache.id)[block]);
+  const task = { reads: [...stage.shuffles.flatMap(({ id }) => inputs.get(id)), ...blocks] };
+  const work = [[stage.nodes.length - 1, partition]];
+  for (const [index, own] of work) {
+    if (stage.nodes[index].op.kind === 'block') continue;
+    task.isRandom ||= stage.origins[index].isRandom;
+    task.isDoomed ||= stage.origins[index].doomedPartition === own;
+    work.push(...inputsOf(stage.nodes, index, own));
+  }
+  return task;
+}
