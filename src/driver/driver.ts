@@ -122,7 +122,7 @@ export class Driver implements JobRunner {
   }
 
   release({ id: exchangeId }: Exchange): void {
-    this.afterRunningJobs(() => this.dispatch({ type: 'exchangeReleased', exchangeId }));
+    this.dispatch({ type: 'exchangeReleased', exchangeId });
   }
 
   destroyBroadcast(handleId: number, parcelId: number): void {

@@ -58,7 +58,7 @@ export abstract class RDDBase {
     return this;
   }
 
-  /** Frees what `persist` kept, once any running jobs have ended. That also happens when the RDD cannot be reached. */
+  /** Frees what `persist` kept, once no running job needs it. That also happens when the RDD cannot be reached. */
   unpersist(): this {
     this.lineage.setLevel(undefined);
     return this;

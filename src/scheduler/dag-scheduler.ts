@@ -65,6 +65,8 @@ export class DAGScheduler {
   private readonly tracker: OutputTracker = new OutputTracker();
   /** The stages that jobs are waiting for. Jobs that need the same exchange share its stage. */
   private stages: Map<Exchange, Stage> = new Map();
+  /** Exchanges that the program has let go of, which stay while a stage that was cut around them is wanted. */
+  private readonly released: Set<number> = new Set();
   private commands: DagCommand[] = [];
   private nextStageId = 0;
   private nextSetId = 0;
@@ -73,7 +75,7 @@ export class DAGScheduler {
 
   /** How much it is holding on to, for finding leaks. */
   get load(): number {
-    return this.jobs.size + this.sets.size + this.stages.size + this.tracker.size;
+    return this.jobs.size + this.sets.size + this.stages.size + this.released.size + this.tracker.size;
   }
 
   /** The size of all shuffle outputs and cached blocks. */
@@ -84,8 +86,15 @@ export class DAGScheduler {
   handle(event: DagEvent): DagCommand[] {
     this.commands = [];
     if (this.apply(event)) this.reconcile();
+    if (this.released.size > 0) this.releaseUnused();
     const files = this.tracker.discarded.splice(0);
     return files.length === 0 ? this.commands : [...this.commands, { type: 'discard', files }];
+  }
+
+  private releaseUnused(): void {
+    const stages = [...this.stages.values(), ...Array.from(this.jobs.values(), ({ stage }) => stage)];
+    const used = new Set(stages.flatMap(({ inputs }) => inputs.map(({ id }) => id)));
+    for (const id of this.released) if (!used.has(id) && this.released.delete(id)) this.tracker.release(id);
   }
 
   /** Returns whether what should be running may have changed. */
@@ -122,7 +131,7 @@ export class DAGScheduler {
         this.readersOf(new Set([event.exchangeId])).forEach(this.drainSet, this);
         return true;
       case 'exchangeReleased':
-        this.tracker.release(event.exchangeId);
+        this.released.add(event.exchangeId);
         return false;
     }
   }

@@ -147,6 +147,6 @@ export class OutputTracker {
     store.slots[partition] = undefined;
     store.missing++;
     this.heldBytes -= slot.sizeBytes;
-    if (slot.file !== undefined) this.discarded.push(slot as StoredFile);
+    if (slot.file !== undefined) this.discarded.push({ executorId: slot.executorId as number, file: slot.file });
   }
 }

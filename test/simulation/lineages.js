@@ -1,4 +1,5 @@
 // Random lineages for the simulation, and what a task over one of them reads.
+import { hash } from 'node:crypto';
 import { inputsOf } from '../../dist/plan/partitions.js';
 
 /** A seeded stream of choices. */
@@ -55,16 +56,18 @@ export function randomGraph(dice, { randomPercent, doomedPercent }) {
   return { nodes, exchanges, newId: () => nextId++ };
 }
 
-/** The stored outputs that a task reads, and what the nodes that it computes are like. */
-export function describeTask({ stage, inputs }, partition) {
-  const blocks = stage.blocksOf(partition).map(([cache, block]) => inputs.get(cache.id)[block]);
-  const task = { reads: [...stage.shuffles.flatMap(({ id }) => inputs.get(id)), ...blocks] };
-  const work = [[stage.nodes.length - 1, partition]];
-  for (const [index, own] of work) {
-    if (stage.nodes[index].op.kind === 'block') continue;
-    task.isRandom ||= stage.origins[index].isRandom;
-    task.isDoomed ||= stage.origins[index].doomedPartition === own;
-    work.push(...inputsOf(stage.nodes, index, own));
-  }
-  return task;
+/** The stored outputs that a task reads, whether it is bound to fail, and a stand-in for the rows that it gives. */
+export function describeTask({ stage, inputs }, partition, nonce) {
+  const task = { reads: [], isDoomed: false };
+  const read = (output) => task.reads[task.reads.push(output) - 1]?.digest;
+  const rowsOf = (index, own) => {
+    const { id, isRandom, doomedPartition, shuffles } = stage.origins[index];
+    const [, , cache] = stage.sourcesOf(partition).find(([node]) => node === index) ?? [];
+    if (cache !== undefined) return read(inputs.get(cache.id)[own]);
+    task.isDoomed ||= doomedPartition === own;
+    const narrow = inputsOf(stage.nodes, index, own).map((input) => rowsOf(...input));
+    const wide = shuffles.map((shuffle) => inputs.get(shuffle.id).map(read));
+    return hash('md5', `${[id, own, narrow, wide, isRandom && nonce]}`);
+  };
+  return Object.assign(task, { digest: rowsOf(stage.nodes.length - 1, partition) });
 }

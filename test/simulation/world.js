@@ -3,7 +3,6 @@
 // No rows are computed. Each output instead carries its provenance: which version of every other output it came from.
 // A job whose results come from two versions of one output would have lost or doubled rows.
 import assert from 'node:assert/strict';
-import { crc32 } from 'node:zlib';
 import { Scheduler } from '../../dist/scheduler/scheduler.js';
 import { Dice, describeTask, randomGraph } from './lineages.js';
 
@@ -30,7 +29,6 @@ class World {
   runs = new Map();
   blows = new Map();
   damage = 0;
-  attempts = 0;
 
   constructor(seed, log) {
     const dice = new Dice(seed);
@@ -109,18 +107,12 @@ class World {
     this.send({ type: 'blockUnwanted', exchangeId, partition, file });
   }
 
-  /** As the driver does, it waits for the jobs that may have been planned around the cache. */
   unpersist() {
     const node = this.dice.pick(this.graph.nodes);
     const { cache } = node;
     if (cache === undefined) return;
     node.cache = undefined;
-    const earlier = [...this.jobs];
-    const release = () => {
-      if (earlier.some((job) => !job.isOver)) this.after(TICK_MS, release);
-      else this.send({ type: 'exchangeReleased', exchangeId: cache.id });
-    };
-    release();
+    this.send({ type: 'exchangeReleased', exchangeId: cache.id });
   }
 
   submit() {
@@ -180,7 +172,7 @@ class World {
   }
 
   compute(executor, set, { partition, taskId }, durationMs) {
-    const { reads, isRandom, isDoomed } = describeTask(set, partition);
+    const { reads, digest, isDoomed } = describeTask(set, partition, taskId);
     assert(!reads.includes(undefined), 'a task was launched before its inputs were there');
     const stored = reads.filter(({ file }) => file !== undefined);
     const isCutOff = this.happens('fetch');
@@ -204,7 +196,6 @@ class World {
     this.runs.set(key, (this.runs.get(key) ?? 0) + 1);
     const provenance = new Map();
     for (const input of reads) mergeInto(provenance, input.provenance, `task ${key}`);
-    const digest = `${crc32(`${key} ${reads.map((input) => input.digest)}`)} ${isRandom ? this.attempts++ : ''}`;
     provenance.set(key, digest);
     const isInline = sink.kind === 'collect' || (sink.kind === 'shuffle' && id % 4 === 0);
     const file = isInline ? undefined : `${sink.kind} ${key} by ${taskId}`;
