@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 // Tests use the built package, as users do, and Node loads it as it would from node_modules.
-const common = { testTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
+const common = { testTimeout: 60_000, unstubEnvs: true, server: { deps: { external: [/\/dist\//] } } };
 
 export default defineConfig({
   test: {

@@ -48,13 +48,14 @@ async function startSpinning(dir, args = ['job.mjs']) {
 }
 
 test.each([
-  ['SIGKILL', ['job.mjs']],
-  ['SIGINT', ['job.mjs']],
-  ['SIGKILL', [CLI, 'submit', '--driver-memory', '256m', 'job.mjs']],
-])('%s to the driver while a task spins leaves nothing: %#', async (signal, args) => {
+  ['SIGKILL', ['job.mjs'], 1],
+  ['SIGINT', ['job.mjs'], 1],
+  ['SIGKILL', [CLI, 'submit', '--driver-memory', '256m', 'job.mjs'], 1],
+  ['SIGKILL', [CLI, 'submit', '--master', 'local-cluster[2,1,256]', 'job.mjs'], 2],
+])('%s to the driver while a task spins leaves nothing: %#', async (signal, args, executors) => {
   const dir = project({ 'job.mjs': SPINNING });
   const { child } = await startSpinning(dir, args);
-  expect(executorsOf(dir)).toHaveLength(1);
+  expect(executorsOf(dir)).toHaveLength(executors);
   child.kill(signal);
   await expectNothingLeft(dir);
   expect(readdirSync(dir)).toEqual(['job.mjs', 'node_modules', 'scratch']);

@@ -69,6 +69,16 @@ class Rig {
     for (const name of this.running.keys()) this.end(name);
   }
 
+  wait(ms) {
+    this.nowMs += ms;
+    this.send({ type: 'tick' });
+  }
+
+  /** The executor of each running task. */
+  places() {
+    return Object.fromEntries([...this.running].map(([name, { executorId }]) => [name, executorId]));
+  }
+
   of(type) {
     return this.commands.filter((command) => command.type === type);
   }
@@ -212,4 +222,78 @@ test('a cached RDD is computed once, and only for the partitions that jobs need'
   rig.finishAll();
   expect(rig.started.filter((name) => name[0] === 'c').slice(3)).toEqual(['c2']);
   expect(rig.of('jobSucceeded')).toHaveLength(3);
+});
+
+function cachedOn(rig, count) {
+  const cached = node(count);
+  cached.cache = { id: nextShuffleId++, label: 'c', root: cached, sink: { kind: 'cache' } };
+  rig.submit(0, 'first', cached);
+  rig.finishAll();
+  return cached;
+}
+
+test('a task waits a little for the executor that holds its block, and then goes to another', () => {
+  const rig = new Rig(1);
+  const cached = cachedOn(rig, 2);
+  rig.addExecutor(1);
+  rig.submit(1, 'r', cached);
+  rig.wait(400);
+  expect(rig.places()).toEqual({ r0: 0 });
+  rig.wait(100);
+  expect(rig.places()).toEqual({ r0: 0, r1: 1 });
+});
+
+test('threads are shared by job, however many stages each has ready', () => {
+  const rig = new Rig(4);
+  rig.submit(1, 'wide', node(1, [shuffle('a', 9), shuffle('b', 9), shuffle('c', 9), shuffle('d', 9)]));
+  rig.submit(2, 'r', node(9));
+  for (const name of ['a0', 'b0', 'c0', 'd0']) rig.end(name);
+  expect([...rig.running.keys()].filter((name) => name[0] === 'r')).toHaveLength(2);
+});
+
+test('tasks that are running when an input is lost go on, and count if they succeed', () => {
+  const rig = new Rig(1, { executors: 2 });
+  rig.submit(1, 'r', node(3, [shuffle('a', 2)]));
+  for (const name of ['a0', 'a1']) rig.end(name);
+  rig.running.delete('r1');
+  rig.send({ type: 'executorLost', executorId: 1, reason: 'died' });
+  rig.finishAll();
+  expect(rig.started).toEqual(['a0', 'a1', 'r0', 'r1', 'a1', 'r1', 'r2']);
+  expect(rig.of('jobSucceeded')).toHaveLength(1);
+});
+
+test('a retry prefers another executor, and the last attempt waits for one', () => {
+  const rig = new Rig(1, { executors: 2 });
+  rig.submit(1, 'r', node(2));
+  rig.end('r0', FAILED);
+  expect(rig.places()).toEqual({ r1: 1 });
+  rig.wait(3000);
+  rig.end('r0', FAILED);
+  rig.wait(60_000);
+  rig.end('r1');
+  expect(rig.places()).toEqual({ r0: 1 });
+});
+
+test('a fault of one host is tried once on each', () => {
+  const rig = new Rig(1, { executors: 2 });
+  rig.submit(1, 'r', node(1));
+  for (let i = 0; i < 2; i++) rig.end('r0', { ...FAILED, retry: 'elsewhere' });
+  expect([rig.of('launch').map(({ executorId }) => executorId), rig.of('jobFailed').length]).toEqual([[0, 1], 1]);
+});
+
+test('a straggler is copied once, the first to succeed wins, and the other is cancelled', () => {
+  const rig = new Rig(1, { executors: 3, speculation: true });
+  rig.submit(1, 'r', node(4));
+  const straggler = rig.running.get('r0');
+  for (const name of ['r1', 'r2']) rig.end(name);
+  rig.wait(299);
+  expect(rig.started).toHaveLength(4);
+  rig.wait(1);
+  expect(rig.running.get('r0')).toMatchObject({ executorId: 2, tasks: [{ attempt: 1 }] });
+  rig.end('r0', undefined, { file: 'winner' });
+  expect(rig.of('cancelBatch')).toMatchObject([{ executorId: 0, batchId: straggler.batchId }]);
+  rig.running.set('r0', straggler);
+  rig.end('r0', undefined, { file: 'loser' });
+  rig.end('r3');
+  expect([rig.of('jobSucceeded')[0].results[0].file, rig.of('discard')[0].files[0].file]).toEqual(['winner', 'loser']);
 });
