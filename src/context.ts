@@ -1,7 +1,6 @@
 import type { Table } from 'apache-arrow';
 import type { ContextOptions } from './api/context-options.js';
 import type { ContextEvents } from './api/events.js';
-import type { Paths, TextFileOptions } from './api/files.js';
 import type { Row, Rows, SourceOptions } from './api/rows.js';
 import type { Accumulator, Broadcast, Resource } from './api/shared.js';
 import { type Call, captureSetUp } from './closure/capture.js';
@@ -21,32 +20,35 @@ import {
   checkOptions,
   checkPartitions,
   checkPath,
+  checkStorePath,
   checkSynchronous,
 } from './rdd/arguments.js';
-import { rowsOf } from './rdd/arrow.js';
 import { lineageOf } from './rdd/base.js';
 import { collectRows } from './rdd/jobs.js';
 import { Lineage, type Recipe } from './rdd/lineage.js';
 import { RDD } from './rdd/rdd.js';
+import { FileReaders } from './rdd/readers.js';
 import { operator, unionRecipe } from './rdd/recipes.js';
-import { collectionRecipe, descriptionsRecipe, rangeRecipe, textRecipe } from './rdd/sources.js';
+import { collectionRecipe, descriptionsRecipe, rangeRecipe, rowsOfTable } from './rdd/sources.js';
 import { EVENT_NAMES } from './scheduler/events.js';
 
 /**
  * The way in to firesteel: it starts or waits for executors, and makes RDDs that run on them.
  * An idle Context never keeps Node alive, and several can live side by side.
  */
-export class Context {
+export class Context extends FileReaders {
   /** The master that this Context runs on. */
   readonly master: string;
   /** The application's name. */
   readonly appName: string;
   /** The number of partitions where none is given. */
   readonly defaultParallelism: number;
-  private readonly driver: Driver;
+  /** @internal */
+  protected readonly driver: Driver;
 
   /** Options that are not given come from flags and the environment. */
   constructor(options: ContextOptions = {}) {
+    super();
     const settings = resolveSettings(options, process.env);
     this.master = settings.master;
     this.appName = settings.appName;
@@ -130,7 +132,7 @@ export class Context {
     numPartitions: number = this.defaultParallelism,
   ): RDD<T> {
     const call = called('fromArrow');
-    return this.rdd(call, collectionRecipe(call, rowsOf(call, table), checkPartitions(call, numPartitions)));
+    return this.rdd(call, collectionRecipe(call, rowsOfTable(call, table), checkPartitions(call, numPartitions)));
   }
 
   /** The numbers from `start` up to, but not including, `end`. With one argument, from 0 up to that. */
@@ -138,16 +140,6 @@ export class Context {
     const call = called('range');
     const [from, to] = end === undefined ? [0, start] : [start, end];
     return this.rdd(call, rangeRecipe(call, from, to, step, checkPartitions(call, numPartitions)));
-  }
-
-  /**
-   * The lines of text files, in order. A folder is read with its subfolders, apart from names that start with `_` or
-   * `.`, and `.gz` files are inflated. `options` may be just the least number of partitions.
-   */
-  textFile(paths: Paths, options: number | TextFileOptions = {}): RDD<string> {
-    const call = called('textFile');
-    const all = typeof options === 'number' ? { minPartitions: options } : options;
-    return this.rdd(call, textRecipe(call, paths, all, this.defaultParallelism));
   }
 
   /** Copies a value now, and sends it once to each executor. Tasks read its `.value`, and may not change it. */
@@ -190,9 +182,9 @@ export class Context {
     this.driver.folders.addFile(checkPath(called('addFile'), path));
   }
 
-  /** Says where `rdd.checkpoint()` writes. The Context makes a folder of its own there, and removes it when it ends. */
+  /** Says where `rdd.checkpoint()` writes, in any store. The Context makes a folder of its own there, and removes it when it ends. */
   setCheckpointDir(path: string | URL): void {
-    this.driver.folders.setCheckpointDir(checkPath(called('setCheckpointDir'), path));
+    this.driver.folders.setCheckpointDir(checkStorePath(called('setCheckpointDir'), path));
   }
 
   /** Runs `f` on the rows of each partition, or of each of `partitions`, and gives its results in that order. */

@@ -1,8 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+export { BadRow } from './api/bad-row.js';
 export type * from './api/context-options.js';
 export type * from './api/events.js';
 export type * from './api/files.js';
 export type * from './api/rows.js';
+export type * from './api/schema.js';
 export type * from './api/shared.js';
 export { SparkFiles } from './api/spark-files.js';
 export { TaskContext } from './api/task-context.js';

@@ -6,6 +6,8 @@ export interface TaskMetrics {
   inputBytes: number;
   /** Written to disk because it did not fit in memory. */
   spilledBytes: number;
+  /** The malformed rows that `onBadRow: 'skip'` dropped, and that no accumulator counted. */
+  skippedRows: number;
 }
 
 /** The events that `sc.on` reports, by name. */

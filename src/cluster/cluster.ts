@@ -1,7 +1,7 @@
 // What the driver needs from each way of getting executors.
 import type { Address } from '../net/address.js';
 import type { Channel } from '../net/channel.js';
-import type { FromExecutor, ToExecutor } from '../plan/messages.js';
+import type { FromExecutor, Guard, ToExecutor } from '../plan/messages.js';
 
 /** An executor that has been started or has called in. It says `ready` on its channel when it is. */
 export interface Connection {
@@ -36,7 +36,7 @@ export interface Cluster {
   /** Says whether the program is waiting on executors, and how many are ready. */
   update(isNeeded: boolean, ready: number): void;
   /** Names the folders outside the scratch folder that have to go if the driver is killed. */
-  guard(folders: string[]): void;
+  guard(guard: Guard): void;
   /** Takes no more executors. */
   close(): void;
 }

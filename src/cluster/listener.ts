@@ -11,7 +11,7 @@ import { notify } from '../common/text.js';
 import { type Address, isWildcard, showAddress } from '../net/address.js';
 import { Channel } from '../net/channel.js';
 import { SecureServer } from '../net/secure.js';
-import type { FromExecutor, ToExecutor } from '../plan/messages.js';
+import type { FromExecutor, Guard, ToExecutor } from '../plan/messages.js';
 import type { Cluster, ClusterListener, Connection } from './cluster.js';
 import {
   GREETING_MS,
@@ -67,7 +67,7 @@ export class Listener implements Cluster {
   readonly address: Promise<Address>;
   private readonly server: SecureServer;
   private readonly peerKey: Uint8Array = randomBytes(32);
-  private readonly janitor: Channel<never, ToExecutor>;
+  private readonly janitor: Channel<never, Guard>;
   /** Those that have proved that they have the secret, and have yet to say who they are. */
   private readonly greeting: Set<Socket> = new Set();
   private reminder: NodeJS.Timeout | undefined;
@@ -154,8 +154,8 @@ export class Listener implements Cluster {
     notify(`waiting for executors. On each host, with the same ${SECRET_VARIABLE}, run: ${command}`);
   }
 
-  guard(folders: string[]): void {
-    this.janitor.send({ type: 'guardStaging', folders });
+  guard(guard: Guard): void {
+    this.janitor.send(guard);
   }
 
   close(): void {

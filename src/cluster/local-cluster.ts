@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { FiresteelError, messageOf } from '../common/errors.js';
-import type { Network } from '../plan/messages.js';
+import type { Guard, Network } from '../plan/messages.js';
 import type { Cluster, ClusterListener } from './cluster.js';
 import { LocalExecutor } from './local-executor.js';
 
@@ -23,7 +23,7 @@ export class LocalCluster implements Cluster {
   private readonly network: Network | undefined;
   /** With whether each has been ready. */
   private readonly children: Map<LocalExecutor, boolean> = new Map();
-  private guarded: string[] = [];
+  private guarded: Guard | undefined;
   private started = 0;
   private failedStarts = 0;
   private isNeeded = false;
@@ -61,7 +61,7 @@ export class LocalCluster implements Cluster {
     const scratch = join(this.layout.scratch, `executor-${this.started++}`);
     const child = new LocalExecutor({ scratch, threads, memoryBytes, network: this.network });
     this.children.set(child, false);
-    child.channel.send({ type: 'guardStaging', folders: this.guarded });
+    if (this.guarded !== undefined) child.channel.send(this.guarded);
     this.listener.onConnection(child);
     const { onMessage } = child.channel;
     child.channel.onMessage = (message) => {
@@ -86,9 +86,9 @@ export class LocalCluster implements Cluster {
     queueMicrotask(() => this.listener.onFailure(error));
   }
 
-  guard(folders: string[]): void {
-    this.guarded = folders;
-    for (const child of this.children.keys()) child.channel.send({ type: 'guardStaging', folders });
+  guard(guard: Guard): void {
+    this.guarded = guard;
+    for (const child of this.children.keys()) child.channel.send(guard);
   }
 
   close(): void {

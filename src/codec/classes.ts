@@ -1,4 +1,5 @@
 // How the classes of instances are named in an encoding, and other ways to extend the codec.
+import { BadRow } from '../api/bad-row.js';
 import type { AnyFunction } from './objects.js';
 import { describeType, Refusal } from './refusal.js';
 
@@ -25,6 +26,11 @@ export interface KnownClass {
 export class ClassTable implements ClassNamer, ClassFinder {
   private readonly byPrototype: Map<object, KnownClass> = new Map();
   private readonly byId: Map<unknown, KnownClass> = new Map();
+
+  /** The engine's own row class is always there, under an id below any that the driver gives. */
+  constructor() {
+    this.add({ id: 1, type: BadRow as unknown as AnyFunction });
+  }
 
   add(known: KnownClass): void {
     this.byPrototype.set(known.type.prototype, known);

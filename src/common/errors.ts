@@ -12,6 +12,7 @@ export type ErrorCode =
   | 'INCONSISTENT'
   | 'JOB_FAILED'
   | 'STOPPED'
+  | 'STORE_FAILED'
   | 'TOO_LARGE';
 
 /**
@@ -28,6 +29,9 @@ export class FiresteelError extends Error {
   }
 }
 FiresteelError.prototype.name = 'FiresteelError';
+
+/** @internal The task is no longer wanted. */
+export class Cancelled extends Error {}
 
 /** @internal Bytes that the engine stored are missing or damaged, and have to be computed again. */
 export class DamagedFile extends Error {

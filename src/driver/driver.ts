@@ -2,7 +2,6 @@
 import { EventEmitter } from 'node:events';
 import { decodeRows } from '../codec/batch.js';
 import { FiresteelError } from '../common/errors.js';
-import { notify } from '../common/text.js';
 import { type Exchange, newId, type Target } from '../plan/graph.js';
 import type { JobResult, JobRunner } from '../plan/job-runner.js';
 import { resultTooLarge } from '../plan/memory.js';
@@ -15,6 +14,7 @@ import { Executors } from './executors.js';
 import { errorFor } from './failures.js';
 import { Folders } from './folders.js';
 import { planCluster } from './masters.js';
+import { Notices } from './notices.js';
 import type { Settings } from './options.js';
 import { RateLimits } from './rate-limits.js';
 import { type Application, classTableOf } from './stage-plan.js';
@@ -32,7 +32,7 @@ const TICK_MS = 100;
 
 const unstopped: Set<Driver> = new Set();
 process.on('exit', () => {
-  for (const driver of unstopped) driver.folders.removeAll();
+  for (const driver of unstopped) driver.folders.removeLocal();
 });
 
 export class Driver implements JobRunner {
@@ -48,6 +48,7 @@ export class Driver implements JobRunner {
   readonly onStop: (() => unknown)[] = [];
   private readonly scheduler: Scheduler;
   private readonly jobs: Map<number, RunningJob> = new Map();
+  private readonly notices: Notices = new Notices();
   private readonly rateLimits: RateLimits = new RateLimits();
   private readonly collector: Collector = new Collector(() => this.scheduler.storedBytes);
   private readonly unreachable: FinalizationRegistry<number>;
@@ -66,7 +67,7 @@ export class Driver implements JobRunner {
     this.unreachable = new FinalizationRegistry((exchangeId) =>
       this.dispatch({ type: 'exchangeReleased', exchangeId }),
     );
-    this.folders = new Folders(settings.localDir, (guarded) => this.executors.cluster.guard(guarded));
+    this.folders = new Folders(settings.localDir, (guard) => this.executors.cluster.guard(guard));
     this.app = { maxResultBytes, setUps: [], files: this.folders.files };
     unstopped.add(this);
     const start: ConstructorParameters<typeof Executors>[1] = (listener) => plan.start(this.folders.scratch, listener);
@@ -193,10 +194,7 @@ export class Driver implements JobRunner {
         accumulate(command.stage, command.updates, this.app.setUps);
         break;
       case 'report':
-        if (command.name === 'executorSetAside') {
-          const { executorId, reason, durationMs } = command.event;
-          notify(`executor ${executorId} ${reason}, so it gets no tasks for ${durationMs / 1000} s.`);
-        }
+        this.notices.hear(command);
         // Listeners run afterwards, so that one which throws or starts a job finds the scheduler at rest.
         if (this.events.listenerCount(command.name) > 0)
           queueMicrotask(() => this.events.emit(command.name, command.event));
@@ -244,7 +242,7 @@ export class Driver implements JobRunner {
     if (this.stopped !== undefined) return this.stopped;
     this.stopped = this.executors.stop().then(async () => {
       this.collector.stop();
-      this.folders.removeAll();
+      await this.folders.removeAll();
       unstopped.delete(this);
       for (const action of this.onStop.splice(0).reverse()) await action();
     });

@@ -9,6 +9,7 @@ import { pack } from '../net/channel.js';
 import type { FromExecutor, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
 import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
+import { variablesToShare } from '../stores/index.js';
 import { MirrorSender } from './mirror-sender.js';
 import { loadsOf, moduleFilesOf, variableNamesOf } from './needs.js';
 import { Outbox } from './outbox.js';
@@ -110,7 +111,7 @@ export class ExecutorLink {
   /** A child gets all that has changed. Another host keeps its own, and gets only what the functions ask for. */
   private envFor(shipments: Shipment[]): StagePlan['env'] {
     const [own, env] = [this.connection.env, envWithoutSecret()];
-    const wanted = this.mirror && variableNamesOf(shipments);
+    const wanted = this.mirror && new Set([...variableNamesOf(shipments), ...variablesToShare(own)]);
     const isSent = (name: string): boolean => (wanted ? wanted.has(name) && !(name in own) : env[name] !== own[name]);
     return Object.keys({ ...own, ...env }).flatMap((name) => (isSent(name) ? [[name, env[name]]] : []));
   }

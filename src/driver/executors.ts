@@ -79,7 +79,13 @@ export class Executors {
     else if (message.type !== 'ready') this.listener.onMessage(executorId, message);
     else {
       this.peers.set(executorId, { host: connection.peerHost, port: message.port });
-      const event = { type: 'executorAdded', executorId, threads: message.threads, host: connection.hostName } as const;
+      const event = {
+        type: 'executorAdded',
+        executorId,
+        threads: message.threads,
+        host: connection.hostName,
+        address: connection.peerHost,
+      } as const;
       if (this.gathered === undefined) this.listener.onEvent(event);
       else if (this.gathered.push(event) >= this.cluster.size) this.stopGathering();
       else setTimeout(() => this.stopGathering(), GATHER_MS).unref();

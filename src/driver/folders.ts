@@ -3,9 +3,13 @@ import { cpSync, mkdirSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { addedFiles } from '../api/spark-files.js';
 import { createScratch } from '../cluster/scratch.js';
-import { FiresteelError } from '../common/errors.js';
-import { removeFolder } from '../common/owner.js';
-import { discardStaging } from '../io/commit.js';
+import { FiresteelError, messageOf } from '../common/errors.js';
+import { isAbandoned, ownedName, removeFolder } from '../common/owner.js';
+import { notify } from '../common/text.js';
+import { discard, discardAll } from '../io/destination.js';
+import type { Guard } from '../plan/messages.js';
+import { storeOf, variablesFor } from '../stores/index.js';
+import { absolute, childOf, isRemote, parentOf } from '../stores/paths.js';
 
 export class Folders {
   readonly scratch: string;
@@ -15,20 +19,44 @@ export class Folders {
   /** The folders outside the scratch folder. */
   private readonly guarded: Set<string> = new Set();
   private readonly originals: Map<string, string> = new Map();
-  private readonly unreachable: FinalizationRegistry<string> = new FinalizationRegistry(removeFolder);
+  private readonly unreachable: FinalizationRegistry<string> = new FinalizationRegistry(
+    (folder) => void discardAll([folder]),
+  );
+  private readonly swept: Set<string> = new Set();
 
   /** `onChange` is called when `guarded` has changed. */
   constructor(
     localDir: string,
-    private readonly onChange: (guarded: string[]) => void,
+    private readonly onChange: (guard: Guard) => void,
   ) {
     this.scratch = createScratch(localDir, 'localDir');
   }
 
   setCheckpointDir(dir: string): void {
-    this.checkpointRoot = createScratch(dir, 'setCheckpointDir()');
+    this.checkpointRoot = isRemote(dir)
+      ? childOf(absolute(dir, ''), ownedName())
+      : createScratch(dir, 'setCheckpointDir()');
     this.guarded.add(this.checkpointRoot);
-    this.onChange([...this.guarded]);
+    this.announce();
+  }
+
+  private announce(): void {
+    this.onChange({ type: 'guard', folders: [...this.guarded], variables: variablesFor(...this.guarded) });
+  }
+
+  async makeFor(owner: object, root: string, name: string): Promise<string> {
+    const [store, folder] = [await storeOf(root), childOf(root, name)];
+    if (store.kind === 'folders') await store.mkdir(folder, 0o700);
+    this.unreachable.register(owner, folder);
+    if (isRemote(root) && !this.swept.has(root)) {
+      const abandoned = await store.list(
+        parentOf(root),
+        (other) => other.startsWith('firesteel-') && isAbandoned(other),
+      );
+      await discardAll(abandoned.map(({ path }) => path));
+      this.swept.add(root);
+    }
+    return folder;
   }
 
   addFile(path: string): void {
@@ -53,25 +81,30 @@ export class Folders {
     addedFiles.set(name, copy);
   }
 
-  removeWith(owner: object, folder: string): void {
-    this.unreachable.register(owner, folder);
-  }
-
-  async withStaging<T>(folder: string, write: () => Promise<T>): Promise<T> {
-    this.guarded.add(folder);
-    this.onChange([...this.guarded]);
+  async withGuard(guard: string, write: () => Promise<void>): Promise<void> {
+    this.guarded.add(guard);
+    this.announce();
     try {
-      return await write();
+      await write();
     } finally {
-      discardStaging(folder);
-      this.guarded.delete(folder);
-      this.onChange([...this.guarded]);
+      const release = (): void => {
+        this.guarded.delete(guard);
+        this.announce();
+      };
+      // A failure here does not change what the output is, and it is tried again when the Context ends.
+      await discard(guard).then(release, (error) => notify(`cannot clear up after a save yet: ${messageOf(error)}`));
     }
   }
 
-  removeAll(): void {
+  /** What can be done as the process exits. Its children do the rest. */
+  removeLocal(): void {
     for (const [name, copy] of this.files) if (addedFiles.get(name) === copy) addedFiles.delete(name);
     removeFolder(this.scratch);
-    for (const folder of this.guarded) discardStaging(folder);
+    if (this.checkpointRoot !== undefined && !isRemote(this.checkpointRoot)) removeFolder(this.checkpointRoot);
+  }
+
+  async removeAll(): Promise<void> {
+    this.removeLocal();
+    await discardAll([...this.guarded]);
   }
 }

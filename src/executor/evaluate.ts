@@ -1,8 +1,9 @@
 // Interprets the nodes of a stage: opens the source of a partition, and adds the steps that follow it.
 import { MB } from '../common/text.js';
+import type { ReadFormat } from '../formats/index.js';
 import type { FileRange } from '../io/splits.js';
-import { readLines } from '../io/text-reader.js';
-import { ArraySource, BatchSource, chained, RangeSource, type Source } from '../kernels/sources.js';
+import { readFiles } from '../kernels/files.js';
+import { BatchSource, chained, RangeSource, type Source } from '../kernels/sources.js';
 import type { OperatorKernel, StepKernel } from '../kernels/task-env.js';
 import { parentsFirst } from '../plan/graph.js';
 import type { StageNode, StagePlan } from '../plan/messages.js';
@@ -17,14 +18,12 @@ import { CogroupReader, GroupReader, RecordDecoder } from '../shuffle/shuffle-re
 import { ShuffleWriter } from '../shuffle/shuffle-writer.js';
 import { type Block, readBlock } from '../storage/block.js';
 import { Replay } from '../storage/replay.js';
+import { readCheckpoint } from './checkpoint-files.js';
 import { Feed } from './feed.js';
 import { CombinedSource, FilteredSource, GroupSource, JoinSource, PairSource, StreamSource } from './keyed-sources.js';
 import type { Scope } from './scope.js';
 import type { StageCode } from './stage-code.js';
 import type { Task } from './task.js';
-
-/** The longest string that V8 makes is a little over 500 million characters. */
-const MAX_LINE_LENGTH = 500e6;
 
 type Keyed = Op & { kind: 'keyed' };
 type UserFunction = (...args: unknown[]) => unknown;
@@ -95,18 +94,17 @@ export class Evaluator {
         const [start, end] = [0, 1].map((i) => boundaryOf(partition + i, op.size, node.numPartitions));
         return new Feed(new RangeSource(op.start, op.step, start, end), true, task);
       }
-      case 'text': {
-        const lines = readLines(task.splitOf(index, partition) as FileRange[], op.format, {
-          maxLineLength: Math.min(MAX_LINE_LENGTH, task.heapBytes / 2),
-          onBytes: (count) => task.noteInput(count),
-        });
-        task.onEnd(() => lines.return(undefined));
-        return new Feed(new ArraySource(lines), true, task);
+      case 'files': {
+        const scope = task.newScope(node.id, `${partition}`);
+        const [format, options] = this.code.bind(op, node.label, scope).values as [ReadFormat, object];
+        const ranges = task.splitOf(index, partition) as FileRange[];
+        const source = await readFiles(task.envFor(node, partition, scope), ranges, format, options);
+        return new Feed(source, !('schema' in options), task).completes(scope);
       }
       case 'coalesce': {
         if (inputs.length === 1) return this.open(...inputs[0]);
         const openers = inputs.map((input) => async () => (await this.open(...input)).source());
-        return new Feed(await chained(openers, this.opensLazily(inputs[0][0])), false, task);
+        return new Feed(await chained(openers, this.opensLazily(node.parents[0])), false, task);
       }
       case 'operator': {
         const feeds: Feed[] = [];
@@ -119,7 +117,9 @@ export class Evaluator {
         return new Feed(this.keyedSource(op, mergers, node.label, scope), true, task).completes(scope);
       }
       default: {
-        const block = await task.inputs.block(task.splitOf(index, partition) as Block);
+        const split = task.splitOf(index, partition) as Block;
+        const block =
+          op.kind === 'block' && op.isCheckpoint ? readCheckpoint(split, task) : await task.inputs.block(split);
         return new Feed(new BatchSource(readBlock(block), task), true, task);
       }
     }
@@ -188,7 +188,7 @@ export class Evaluator {
     const router = this.routerFor(route, label);
     const writer = new ShuffleWriter(
       order,
-      only === undefined ? router : new SettledRouter(router, only, label),
+      only === undefined || route.count === 1 ? router : new SettledRouter(router, only, label),
       task.classes,
       task,
     );

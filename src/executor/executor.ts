@@ -3,10 +3,16 @@ import { appendFileSync, existsSync, rmSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
 import { useMirror } from '../common/mirror.js';
-import { discardStaging } from '../io/commit.js';
 import type { Channel } from '../net/channel.js';
 import { budgetOf } from '../plan/memory.js';
-import { DISPOSE_MS, type ExecutorConfig, type FromExecutor, type Outcome, type ToExecutor } from '../plan/messages.js';
+import {
+  DISPOSE_MS,
+  type ExecutorConfig,
+  type FromExecutor,
+  type Guard,
+  type Outcome,
+  type ToExecutor,
+} from '../plan/messages.js';
 import { type Block, readBlock } from '../storage/block.js';
 import { BlockStore } from '../storage/block-store.js';
 import { diskFull, failedWith } from './failure.js';
@@ -25,7 +31,7 @@ export class Executor {
   private readonly sets: Map<number, Message<'openSet'>> = new Map();
   private readonly permits: Map<number, (delayMs: number) => void> = new Map();
   private nextRequestId = 0;
-  private stagingFolders: string[] = [];
+  private guard: Guard | undefined;
 
   private pongedAtMs = 0;
 
@@ -97,8 +103,8 @@ export class Executor {
         this.permits.get(message.requestId)?.(message.delayMs);
         this.permits.delete(message.requestId);
         break;
-      case 'guardStaging':
-        this.stagingFolders = message.folders;
+      case 'guard':
+        this.guard = message;
         break;
     }
   }
@@ -163,8 +169,10 @@ export class Executor {
   async shutDown(): Promise<void> {
     for (const setId of this.sets.keys()) this.closeSet(setId);
     const disposed = Promise.all(this.threads.map((thread) => thread.tell({ type: 'forgetHandles' })));
-    await Promise.race([disposed, sleep(DISPOSE_MS)]);
-    for (const folder of this.stagingFolders) discardStaging(folder);
+    const { folders = [], variables } = this.guard ?? {};
+    const discarded =
+      folders.length > 0 && import('../io/destination.js').then(({ discardAll }) => discardAll(folders, variables));
+    await Promise.all([Promise.race([disposed, sleep(DISPOSE_MS)]), discarded]);
   }
 }
 

@@ -1,9 +1,18 @@
 import { packThrown } from '../closure/thrown.js';
 import { ClassTable } from '../codec/classes.js';
-import { codeOf, DamagedFile, DISK_FULL, type ErrorCode, FiresteelError, Unreachable } from '../common/errors.js';
+import {
+  Cancelled,
+  codeOf,
+  DamagedFile,
+  DISK_FULL,
+  type ErrorCode,
+  FiresteelError,
+  Unreachable,
+} from '../common/errors.js';
 import { sharingAdvice } from '../common/mirror.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
-import { Cancelled, isParcelFile } from './task.js';
+import { StoreError } from '../stores/errors.js';
+import { isParcelFile } from './task.js';
 
 /** Faults of the job itself. The engine's other errors may be those of one host: its files, packages or memory. */
 const OF_THE_JOB: ErrorCode[] = ['BAD_ARGUMENT', 'BAD_ROW', 'CAPTURED_WRITE'];
@@ -15,7 +24,9 @@ export function diskFull(error: unknown, scratch: string): FiresteelError | unde
 }
 
 export function failedWith(thrown: unknown, classes: ClassTable = new ClassTable()): Outcome {
-  const ownRetry = thrown instanceof FiresteelError && (OF_THE_JOB.includes(thrown.code) ? 'never' : 'elsewhere');
+  const isPassing = thrown instanceof StoreError && thrown.isPassing;
+  const ownRetry =
+    thrown instanceof FiresteelError && !isPassing && (OF_THE_JOB.includes(thrown.code) ? 'never' : 'elsewhere');
   return { status: 'failed', thrown: packThrown(thrown, classes), retry: ownRetry || 'anywhere' };
 }
 

@@ -78,10 +78,14 @@ export class Feed implements Input {
     return new Rows(new BatchSource(readBlock(block), this.task), label);
   }
 
-  async store(block: BlockWriter): Promise<Block> {
-    const writer = new BatchWriter(this.task.classes, (batch) => block.add(batch));
+  async storeIn(emit: (batch: Uint8Array) => void): Promise<void> {
+    const writer = new BatchWriter(this.task.classes, emit);
     await this.drain({ kind: 'add', label: '', codeKey: 'batches' }, writer);
     writer.flush();
+  }
+
+  async store(block: BlockWriter): Promise<Block> {
+    await this.storeIn((batch) => block.add(batch));
     return block.finish();
   }
 }

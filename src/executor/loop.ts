@@ -4,10 +4,11 @@
 // Only text from this file goes into the generated code: functions and labels are passed in as values.
 import { compileFunction } from 'node:vm';
 import { LRUCache } from 'lru-cache';
+import { Cancelled } from '../common/errors.js';
 import { asIterable, notPair, promised } from '../kernels/checks.js';
 import type { Source } from '../kernels/sources.js';
 import type { StepKind } from '../plan/ops.js';
-import { Cancelled, type Task } from './task.js';
+import type { Task } from './task.js';
 
 export interface Step {
   kind: StepKind;

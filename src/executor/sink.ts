@@ -1,13 +1,12 @@
 // Runs the partition of a task into the sink of its stage.
-import { join } from 'node:path';
 import { BatchWriter } from '../codec/batch.js';
 import { KB } from '../common/text.js';
-import { checkShared } from '../io/commit.js';
 import type { SinkKernel } from '../kernels/task-env.js';
 import { resultTooLarge } from '../plan/memory.js';
 import type { ResultBlock, StagePlan } from '../plan/messages.js';
 import type { MapOutput } from '../shuffle/format.js';
-import { type Block, BlockWriter } from '../storage/block.js';
+import type { Block } from '../storage/block.js';
+import { writeCheckpoint } from './checkpoint-files.js';
 import { Evaluator } from './evaluate.js';
 import type { StageCode } from './stage-code.js';
 import type { Task } from './task.js';
@@ -23,7 +22,7 @@ export async function runIntoSink(
   task: Task,
 ): Promise<MapOutput | Block | ResultBlock> {
   const { sink, nodes, label } = plan;
-  const { partition, taskId } = task.spec;
+  const { partition } = task.spec;
   const { scope } = task;
   const evaluator = new Evaluator(plan, code, task);
   const feed = await evaluator.open(nodes.length - 1, partition);
@@ -46,14 +45,11 @@ export async function runIntoSink(
     result.limit = sink.limit ?? Infinity;
     await feed.drain({ kind: 'add', label, codeKey: 'batches' }, result);
   } else if (sink.kind === 'checkpoint') {
-    checkShared(sink.folder);
-    const file = new BlockWriter(0, () => join(sink.folder, `part-${partition}-${taskId}`));
-    task.onEnd(() => file.close());
-    result.add(await feed.store(file));
+    result.add(await writeCheckpoint(feed, sink.folder, task));
   } else if (sink.kind === 'kernel') {
     const { values, codeKey } = code.bind(sink, label, scope);
     const [kernel, ...args] = values as [SinkKernel<unknown[], unknown>, ...unknown[]];
-    const rows = kernel(task.envFor({ id: plan.targetId, label }, partition, scope), ...args);
+    const rows = await kernel(task.envFor({ id: plan.targetId, label }, partition, scope), ...args);
     await feed.drain({ kind: 'add', label, codeKey }, rows);
     result.add(rows.finish());
   } else {

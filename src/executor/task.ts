@@ -8,9 +8,11 @@ import { encodeRows } from '../codec/batch.js';
 import type { ClassTable } from '../codec/classes.js';
 import type { Copier } from '../codec/copier.js';
 import { type Hash, hashBytes } from '../codec/hash.js';
+import { Cancelled } from '../common/errors.js';
 import { MB } from '../common/text.js';
 import type { FetchClient } from '../fetch/client.js';
 import { type FetchingTask, Inputs } from '../fetch/inputs.js';
+import type { Streams } from '../io/streams.js';
 import { sourceOfRows } from '../kernels/sources.js';
 import type { TaskEnv } from '../kernels/task-env.js';
 import type { ThreadBudget } from '../plan/memory.js';
@@ -22,8 +24,6 @@ import { Replay } from '../storage/replay.js';
 import { Scope } from './scope.js';
 import type { StageCode } from './stage-code.js';
 
-export class Cancelled extends Error {}
-
 /** What the executor's main thread gives each task thread. */
 export interface ThreadSetup extends Pick<ExecutorConfig, 'scratch' | 'network' | 'mirror'> {
   budget: ThreadBudget;
@@ -34,6 +34,7 @@ export interface ThreadSetup extends Pick<ExecutorConfig, 'scratch' | 'network' 
 /** What a task may ask of its thread. */
 export interface ThreadServices extends ThreadSetup {
   client: FetchClient | undefined;
+  streams: Streams;
   /** Reserves `durationMs` of a rate limit, and says how long it is until then. */
   askPermit(limitId: number, durationMs: number): Promise<number>;
 }
@@ -56,7 +57,7 @@ export function isParcelFile(file: string): boolean {
 
 export class Task implements Workspace, FetchingTask {
   readonly hash: Hash = hashBytes;
-  readonly metrics = { inputBytes: 0, spilledBytes: 0 };
+  readonly metrics = { inputBytes: 0, spilledBytes: 0, skippedRows: 0 };
   readonly classes: ClassTable;
   readonly copier: Copier;
   readonly sortBytes: number;
@@ -64,6 +65,7 @@ export class Task implements Workspace, FetchingTask {
   readonly combineBytes: number;
   fetchBytes: number;
   readonly inputs: Inputs;
+  readonly streams: Streams;
   /** How much of the heap one value may take. */
   readonly heapBytes: number;
   readonly stop: Int32Array;
@@ -87,6 +89,7 @@ export class Task implements Workspace, FetchingTask {
     const { stageId, targetId } = plan;
     this.inputs = new Inputs(plan, thread.client, this);
     this.fetchBytes = thread.budget.fetchBytes;
+    this.streams = thread.streams;
     this.classes = code.classes;
     this.copier = code.copier;
     this.sortBytes = thread.budget.sortBytes;
@@ -142,6 +145,10 @@ export class Task implements Workspace, FetchingTask {
       partition,
       label,
       copier: this.copier,
+      classes: this.classes,
+      streams: this.streams,
+      noteInput: (bytes) => this.noteInput(bytes),
+      noteSkipped: () => this.metrics.skippedRows++,
       heapBytes: this.heapBytes,
       signal: () => this.signal(),
       abort: () => this.abort(),

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Piscina } from 'piscina';
 import { codeOf, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
+import type { StreamConnection } from '../io/streams.js';
 import { outOfMemory } from '../plan/memory.js';
 import type { Outcome, TaskSpec } from '../plan/messages.js';
 import { filePrefixOf, type ThreadServices, type ThreadSetup } from './task.js';
@@ -51,6 +52,9 @@ export class Thread {
     });
     // Piscina replaces a thread that dies while idle, and the new one has seen no plans.
     pool.on('error', () => {}).on('workerDestroy', () => pool === this.pool && this.known.clear());
+    pool.on('message', async ({ port, replies }: StreamConnection) => {
+      if (port !== undefined) new (await import('../io/stream-service.js')).StreamService(port, replies);
+    });
     pool.on('message', async ({ ticket, limitId, durationMs }: PermitRequest) => {
       if (ticket === undefined) return;
       const delayMs = await this.askPermit(limitId, durationMs);

@@ -4,7 +4,9 @@ import { addedFiles } from '../api/spark-files.js';
 import { TaskContext } from '../api/task-context.js';
 import { KERNELS } from '../closure/parcel.js';
 import { loadModules, provideModule } from '../closure/revive.js';
+import { Cancelled } from '../common/errors.js';
 import { locate, useMirror } from '../common/mirror.js';
+import { Streams } from '../io/streams.js';
 import * as kernels from '../kernels/index.js';
 import { unpack } from '../net/channel.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
@@ -59,6 +61,12 @@ const setup: ThreadSetup = workerData;
 const services: ThreadServices = {
   ...setup,
   client: setup.network && new (await import('../fetch/client.js')).FetchClient(setup.network),
+  streams: new Streams(
+    (connection) => parentPort?.postMessage(connection, [connection.port]),
+    () => {
+      if (setup.stop[0] !== 0) throw new Cancelled();
+    },
+  ),
   askPermit: (limitId, durationMs) =>
     new Promise((resolve) => {
       permits.set(++nextTicket, resolve);

@@ -1,112 +1,101 @@
 // Turns the paths that a user gave into a list of files.
-import type { Stats } from 'node:fs';
-import { readdir, realpath, stat } from 'node:fs/promises';
-import { dirname, join, relative, resolve, sep } from 'node:path';
-import { codeOf, FiresteelError } from '../common/errors.js';
-import { isOnOtherHost, sharingAdvice } from '../common/mirror.js';
-import { mendOutputsIn } from './commit.js';
+import pMap from 'p-map';
+import { FiresteelError } from '../common/errors.js';
+import { storeOf } from '../stores/index.js';
+import { absolute, nameOf, namesBelow, parentOf } from '../stores/paths.js';
+import { CONCURRENT_REQUESTS, type Entry, type FileSystem, type InputFile, type Store } from '../stores/store.js';
+import { isPartitionName } from './hive.js';
+import { committedFiles } from './manifest-commit.js';
+import { mendOutputsIn } from './rename-commit.js';
 
-export interface InputFile {
-  /** Absolute, and as the user named it. */
-  path: string;
-  size: number;
-  /** Changes when the file does. */
-  version: string;
-  inode: number;
+/** `root` is the folder that was named, or the one in which a glob began. */
+export type Listed = InputFile & { root: string };
+
+/** Both take the names that lead down from the root. */
+interface Filter {
+  mayLeadToMatch(names: string[]): boolean;
+  matches(names: string[]): boolean;
 }
 
-function versionOf({ size, mtimeMs }: Stats): string {
-  return `${size}:${mtimeMs}`;
+/** As in Spark, a partition's folder is read even if its column starts with `_`. */
+function isHidden(name: string): boolean {
+  return name === '' || name[0] === '.' || (name[0] === '_' && !isPartitionName(name)) || name.endsWith('_$folder$');
 }
 
-/** Another host may number the files of a shared file system in its own way. */
-export function isUnchanged({ version, inode }: InputFile, stats: Stats): boolean {
-  return versionOf(stats) === version && (stats.ino === inode || isOnOtherHost());
-}
+const EVERYTHING: Filter = { mayLeadToMatch: (names) => !names.some(isHidden), matches: () => true };
 
-const HIDDEN = /^[_.]/;
-
-async function statIfThere(path: string): Promise<Stats | undefined> {
-  try {
-    return await stat(path);
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
-    throw cannotRead(path, error);
-  }
-}
-
-export function cannotRead(path: string, error: unknown): FiresteelError {
-  const reasons: Record<string, string> = {
-    ENOENT: 'it is gone, or is a link to something that is. Restore it, or leave it out',
-    EACCES: 'permission is denied. Make it readable, or leave it out',
+/** A folder that matches brings its files with it. */
+async function globFilter(parts: string[]): Promise<Filter | undefined> {
+  const { default: picomatch } = await import('picomatch');
+  const pattern = parts.join('/');
+  if (!picomatch.scan(pattern).isGlob) return undefined;
+  const matcherOf = (glob: string): ((text: string) => boolean) =>
+    picomatch(glob || '/', { dot: true, nonegate: true, posix: true });
+  const isMatch = matcherOf(pattern);
+  const steps = parts.map(matcherOf);
+  // Up to the first part that may stand for any number of names, each name has to match its own part.
+  const loose = parts.findIndex((part) => part.includes('**') || /[{(][^})]*$/.test(part));
+  const fits = (name: string, i: number): boolean => i >= (loose < 0 ? parts.length : loose) || steps[i](name);
+  const isAskedFor = (name: string): boolean => parts.some((part, i) => isHidden(part) && steps[i](name));
+  return {
+    mayLeadToMatch: (names) => names.every((name, i) => fits(name, i) && (!isHidden(name) || isAskedFor(name))),
+    matches: (names) => names.some((_, i) => isMatch(names.slice(0, i + 1).join('/'))),
   };
-  const reason = reasons[codeOf(error) ?? ''] ?? (error as Error).message;
-  return new FiresteelError('BAD_INPUT', `Cannot read ${path}: ${reason}.${sharingAdvice()}`);
 }
 
-/** Adds the file, or all the files under the folder. `above` holds the folders that led here, to stop a loop of links. */
-async function add(path: string, files: InputFile[], above: string[], known?: Stats): Promise<void> {
-  const stats: Stats = known ?? (await stat(path).catch((error) => Promise.reject(cannotRead(path, error))));
-  if (stats.isFile()) {
-    files.push({ path, size: stats.size, version: versionOf(stats), inode: stats.ino });
-    return;
-  }
-  if (!stats.isDirectory()) {
-    throw new FiresteelError('BAD_INPUT', `Cannot read ${path}: it is a pipe or a device. Save it to a file first.`);
-  }
-  const real = await realpath(path);
-  if (above.includes(real)) return;
-  const names = await readdir(path).catch((error) => Promise.reject(cannotRead(path, error)));
-  for (const name of names.sort()) if (!HIDDEN.test(name)) await add(join(path, name), files, [...above, real]);
+/** `above` holds the folders that led here, to stop a loop of links. */
+async function walk(
+  store: FileSystem,
+  folder: string,
+  names: string[],
+  filter: Filter,
+  above: string[],
+): Promise<Entry[]> {
+  const real = store.realPath(folder);
+  if (above.includes(real)) return [];
+  const entries = await store.list(folder, (name) => filter.mayLeadToMatch([...names, name]));
+  const visit = (entry: Entry): Entry[] | Promise<Entry[]> =>
+    entry.isFolder ? walk(store, entry.path, [...names, nameOf(entry.path)], filter, [...above, real]) : [entry];
+  return (await pMap(entries, visit, { concurrency: names.length === 0 ? CONCURRENT_REQUESTS : 1 })).flat();
+}
+
+/** In the order of a walk: by name, folder by folder. An object store is asked only for names that start with `prefix`. */
+export async function filesIn(store: Store, root: string, filter: Filter = EVERYTHING, prefix = ''): Promise<Entry[]> {
+  const all =
+    store.kind === 'folders' ? await walk(store, root, [], filter, []) : await committedFiles(store, root, prefix);
+  const keyed = all.flatMap((entry) => {
+    const names = namesBelow(root, entry.path) as string[];
+    return filter.mayLeadToMatch(names) && filter.matches(names) ? { entry, key: names.join('\0') } : [];
+  });
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ entry }) => entry);
 }
 
 /** The part of the path that exists is taken as it is spelt, and only the rest as a glob. */
-async function expand(path: string): Promise<string[]> {
-  let base = path;
-  while (!(await statIfThere(base))?.isDirectory()) base = dirname(base);
-  const parts = relative(base, path).split(sep);
-  const { glob, isDynamicPattern } = await import('tinyglobby');
-  if (!isDynamicPattern(parts.join('/'))) return [];
-  // A link to a folder is never a match itself, so what is in the matches is asked for as well.
-  const matches = await glob([parts.join('/'), `${parts.join('/')}/**`], {
-    cwd: base,
-    onlyFiles: false,
-    expandDirectories: false,
-  });
-  const isAskedFor = (name: string): boolean =>
-    parts.some((part) => HIDDEN.test(part) && (part === name || isDynamicPattern(part)));
-  const visible = matches.filter((match) => match.split('/').every((name) => !HIDDEN.test(name) || isAskedFor(name)));
-  return visible.map((match) => resolve(base, match));
-}
-
-function ancestorsOf(path: string): string[] {
-  return dirname(path) === path ? [] : [dirname(path), ...ancestorsOf(dirname(path))];
+async function find(store: Store, path: string, isMended = false): Promise<[root: string, files: Entry[]] | undefined> {
+  const entry = await store.stat(path);
+  if (entry !== undefined) return entry.isFolder ? [path, await filesIn(store, path)] : [parentOf(path), [entry]];
+  let root = parentOf(path);
+  while (root !== parentOf(root) && !(await store.stat(root))?.isFolder) root = parentOf(root);
+  if (store.kind === 'folders' && !isMended && (await mendOutputsIn(store, root))) return find(store, path, true);
+  const parts = namesBelow(root, path) as string[];
+  const filter = await globFilter(parts);
+  const files = filter && (await filesIn(store, root, filter, /^[^*?[{(\\!+@]*/.exec(parts[0])?.[0]));
+  return files?.length ? [root, files] : undefined;
 }
 
 /** The files that `paths` name, in the order given, and by name within a folder or a glob. */
-export async function listFiles(paths: string[], cwd: string): Promise<InputFile[]> {
-  const files: InputFile[] = [];
-  for (const given of paths) {
-    const path = resolve(cwd, given);
-    if ((await statIfThere(path)) === undefined) {
-      mendOutputsIn(dirname(path));
-      mendOutputsIn(dirname(dirname(path)));
-    }
-    const stats = await statIfThere(path);
-    if (stats !== undefined) {
-      await add(path, files, [], stats);
-      continue;
-    }
-    const matches = await expand(path);
-    if (matches.length === 0) {
-      const from = given === path ? '' : ` (looking from ${cwd})`;
+export async function listFiles(paths: string[], cwd: string): Promise<Listed[]> {
+  const list = async (given: string): Promise<Listed[]> => {
+    const path = absolute(given, cwd);
+    const [root, entries] = (await find(await storeOf(path), path)) ?? [];
+    if (root === undefined || entries === undefined) {
+      const from = absolute(given, '/') === path ? '' : ` (looking from ${cwd})`;
       throw new FiresteelError('BAD_INPUT', `No file matches ${given}${from}. Check the path or the pattern.`);
     }
-    // A folder that matches brings its files with it. They come in the order of a walk, folder by folder.
-    const matched = new Set(matches);
-    const outermost = [...matched].filter((match) => !ancestorsOf(match).some((above) => matched.has(above)));
-    const keyed = outermost.map((match) => match.replaceAll(sep, '\0')).sort();
-    for (const key of keyed) await add(key.replaceAll('\0', sep), files, []);
-  }
-  return files;
+    return entries.map(({ path: own, size, version, inode, problem }) => {
+      if (problem !== undefined) throw problem;
+      return { path: own, size, version, inode, root };
+    });
+  };
+  return (await pMap(paths, list, { concurrency: CONCURRENT_REQUESTS })).flat();
 }

@@ -1,68 +1,104 @@
-import { closeSync, createReadStream, fstatSync, openSync } from 'node:fs';
-import { pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
-import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
+// An input file as a task reads it, which is synchronously wherever it is. Reading fails if it is no longer the file
+// that was listed.
+import { closeSync } from 'node:fs';
+import { FiresteelError } from '../common/errors.js';
 import { readFully } from '../common/files.js';
-import { sharingAdvice } from '../common/mirror.js';
-import { cannotRead, type InputFile, isUnchanged } from './listing.js';
+import { KB, MB, showSize } from '../common/text.js';
+import { checkUnchanged, openInput } from '../stores/local.js';
+import { isRemote } from '../stores/paths.js';
+import type { InputFile } from '../stores/store.js';
+import type { Streams } from './streams.js';
 
-export const CHUNK_BYTES: number = 64 * 1024;
+const CHUNK_BYTES = 64 * KB;
+/** A remote file up to this size is fetched whole, in one request, however it is read. */
+const SMALL_BYTES = MB;
 
-/** An input file that is still the one that was listed. */
+export function isGzip(path: string): boolean {
+  return /\.gz$/i.test(path);
+}
+
 export class OpenFile {
-  private fd: number;
+  readonly path: string;
+  readonly size: number;
+  readonly isRemote: boolean;
+  readonly isGzip: boolean;
+  private fd: number | undefined;
+  private fetching: number | undefined;
+  private whole: Buffer | undefined;
 
-  constructor(readonly file: InputFile) {
-    try {
-      this.fd = openSync(file.path, 'r');
-    } catch (error) {
-      throw cannotRead(file.path, error);
+  /** A small remote file starts to come at once. With `isRaw`, one that ends in `.gz` is not inflated. */
+  constructor(
+    readonly file: InputFile,
+    private readonly streams: Streams,
+    isRaw = false,
+    private readonly chunkBytes: number = CHUNK_BYTES,
+  ) {
+    this.path = file.path;
+    this.size = file.size;
+    this.isRemote = isRemote(file.path);
+    this.isGzip = !isRaw && isGzip(file.path);
+    if (this.isRemote && file.size <= SMALL_BYTES) this.fetching = streams.open(file, 0, file.size, this.isGzip);
+  }
+
+  private takeFetch(): Iterable<Buffer> | undefined {
+    const { fetching } = this;
+    this.fetching = undefined;
+    return fetching === undefined ? undefined : this.streams.chunks(fetching);
+  }
+
+  /** The stored bytes from `start` up to `end`, or to the end of the file, in `buffer` or else in memory of their own. */
+  read(start: number, end: number, buffer?: Buffer): Buffer {
+    const length = Math.max(0, Math.min(end, this.size) - start);
+    const into = buffer?.subarray(0, length) ?? Buffer.allocUnsafeSlow(length);
+    if (!this.isRemote) {
+      this.fd ??= openInput(this.path);
+      readFully(this.fd, into, 0, length, start);
+      checkUnchanged(this.file, this.fd);
+    } else if (this.size <= SMALL_BYTES && !this.isGzip) {
+      this.whole ??= Buffer.concat([...(this.takeFetch() ?? [])]);
+      this.whole.copy(into, 0, Math.min(start, this.size), start + length);
+    } else {
+      let filled = 0;
+      for (const chunk of this.streams.chunks(this.streams.open(this.file, start, start + length)))
+        filled += chunk.copy(into, filled);
     }
+    return into;
   }
 
-  /** Up to `length` bytes from `position`, in `buffer`. */
-  read(buffer: Buffer, position: number, length: number = buffer.length): Buffer {
-    const count = readFully(this.fd, buffer, 0, length, position);
-    this.checkUnchanged();
-    return buffer.subarray(0, count);
-  }
-
-  /** The inflated contents of a gzip file, of any number of members. */
-  async *inflated(): AsyncGenerator<Buffer> {
-    const compressed = createReadStream(this.file.path);
-    const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
-    try {
-      for await (const chunk of pipeline(compressed, gunzip, () => {})) {
-        this.checkUnchanged();
-        yield chunk;
+  /** The same range in order, or all that a gzip file inflates to. Each chunk is valid until the next. */
+  *chunks(start = 0, end: number = this.size): Generator<Buffer> {
+    const { chunkBytes, streams } = this;
+    if (this.isGzip || (this.isRemote && this.size > SMALL_BYTES)) {
+      for (const chunk of this.takeFetch() ?? streams.chunks(streams.open(this.file, start, end, this.isGzip))) {
+        for (let at = 0; at < chunk.length; at += chunkBytes) yield chunk.subarray(at, at + chunkBytes);
       }
-    } catch (error) {
-      if (!codeOf(error)?.startsWith('Z_')) throw error;
-      const cause = codeOf(error) === 'Z_BUF_ERROR' ? 'is cut short' : `is not valid gzip (${messageOf(error)})`;
-      throw new FiresteelError('BAD_INPUT', `${this.file.path} ${cause}. Copy it again, or leave it out.`);
+      return;
     }
-    // zlib stops quietly at a zero byte after a member. That is padding only if nothing else follows.
-    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (let position = gunzip.bytesWritten; position < this.file.size; position += CHUNK_BYTES) {
-      if (this.read(buffer, position).every((byte) => byte === 0)) continue;
-      throw new FiresteelError(
-        'BAD_INPUT',
-        `${this.file.path} has more data after the end of its gzip stream. Compress it again.`,
-      );
-    }
+    const buffer = Buffer.allocUnsafe(Math.min(chunkBytes, end - start));
+    for (let at = start; at < end; at += chunkBytes) yield this.read(at, Math.min(end, at + chunkBytes), buffer);
   }
 
-  private checkUnchanged(): void {
-    if (isUnchanged(this.file, fstatSync(this.fd))) return;
+  /** All of it, if that is at most `maxBytes`. */
+  contents(maxBytes: number): Buffer {
+    const chunks: Buffer[] = [];
+    let length = this.isGzip ? 0 : this.size;
+    if (!this.isGzip && length <= maxBytes) return this.read(0, length);
+    for (const chunk of this.isGzip ? this.chunks() : []) {
+      length += chunk.length;
+      if (length > maxBytes) break;
+      chunks.push(Buffer.from(chunk));
+    }
+    if (length <= maxBytes) return Buffer.concat(chunks);
+    const remedy = 'Read it by lines with textFile, or raise executorMemory.';
     throw new FiresteelError(
-      'INCONSISTENT',
-      `${this.file.path} has changed since this RDD first read it, so its rows would be a mix of old and new. ` +
-        `Read it with a new RDD, or copy a file that is still being written.${sharingAdvice()}`,
+      'TOO_LARGE',
+      `${this.path} is over ${showSize(maxBytes)}, which is more than a task can hold. ${remedy}`,
     );
   }
 
   close(): void {
-    if (this.fd >= 0) closeSync(this.fd);
-    this.fd = -1;
+    if (this.fd !== undefined) closeSync(this.fd);
+    if (this.fetching !== undefined) this.streams.close(this.fetching);
+    this.fd = this.fetching = this.whole = undefined;
   }
 }

@@ -1,32 +1,49 @@
 // Divides files among partitions: large ones by byte range, and small ones several to a partition.
+import pMap from 'p-map';
 import { MB } from '../common/text.js';
-import type { InputFile } from './listing.js';
+import { storeOf } from '../stores/index.js';
+import { isRemote } from '../stores/paths.js';
+import { CONCURRENT_REQUESTS, type InputFile } from '../stores/store.js';
+import { isGzip } from './open-file.js';
+import type { FolderColumn } from './partition-columns.js';
+
+export type SplitFile = InputFile & { columns?: FolderColumn[] };
 
 /** The records of a file that start at or after `start`, and before `end`. */
 export interface FileRange {
-  file: InputFile;
+  file: SplitFile;
   start: number;
   end: number;
+  /** The hosts that hold its bytes, where the store says. */
+  hosts?: string[];
 }
 
 const MAX_PARTITION_BYTES = 64 * MB;
 const MIN_PARTITION_BYTES = MB / 4;
 /** Opening a file takes about as long as reading this much. */
 const OPEN_COST_BYTES = 16 * 1024;
+const REMOTE_OPEN_COST_BYTES = 128 * 1024;
 /** Text is about this many times the size of its gzip file. */
 const GZIP_RATIO = 4;
 
-export function isGzip(path: string): boolean {
-  return /\.gz$/i.test(path);
-}
-
-/** Without `minPartitions`, the files are divided just enough to keep `parallelism` threads busy. */
-export function planSplits(files: InputFile[], minPartitions: number | undefined, parallelism: number): FileRange[][] {
-  const overhead = files.length > 1 ? OPEN_COST_BYTES : 0;
+/**
+ * Without `minPartitions`, the files are divided just enough to keep `parallelism` threads busy.
+ * An empty file has a range too, since for some formats that is a fault or a row.
+ */
+export function planSplits(
+  files: SplitFile[],
+  minPartitions: number | undefined,
+  parallelism: number,
+  isSplittable = true,
+): FileRange[][] {
+  const openCost = files.some(({ path }) => isRemote(path)) ? REMOTE_OPEN_COST_BYTES : OPEN_COST_BYTES;
+  const overhead = files.length > 1 ? openCost : 0;
   const weightOf = ({ path, size }: InputFile): number => overhead + size * (isGzip(path) ? GZIP_RATIO : 1);
   const total = files.reduce((sum, file) => sum + weightOf(file), 0);
   const wanted = minPartitions ?? Math.min(parallelism, Math.ceil(total / MIN_PARTITION_BYTES));
-  const count = Math.max(1, wanted, Math.ceil(total / MAX_PARTITION_BYTES));
+  const staysWhole = ({ path }: InputFile): boolean => !isSplittable || isGzip(path);
+  const most = minPartitions === undefined && files.every(staysWhole) ? files.length : Infinity;
+  const count = Math.max(1, Math.min(most, Math.max(wanted, Math.ceil(total / MAX_PARTITION_BYTES))));
   const partitions: FileRange[][] = Array.from({ length: count }, () => []);
 
   // The files lie end to end on a line, which is cut into equal lengths.
@@ -35,9 +52,8 @@ export function planSplits(files: InputFile[], minPartitions: number | undefined
   let position = 0;
   for (const file of files) {
     const weight = weightOf(file);
-    const isWhole = isGzip(file.path);
-    // An empty gzip file is one that was cut short, and its reader says so.
-    if (isWhole && file.size === 0) partitions[partition].push({ file, start: 0, end: 0 });
+    const isWhole = staysWhole(file);
+    if (file.size === 0) partitions[partition].push({ file, start: 0, end: 0 });
     for (let start = 0; start < file.size; ) {
       const at = position + (isWhole ? weight / 2 : overhead + start);
       while (partition < count - 1 && endOf(partition) <= at) partition++;
@@ -49,4 +65,19 @@ export function planSplits(files: InputFile[], minPartitions: number | undefined
     position += weight;
   }
   return partitions;
+}
+
+/** Notes the hosts of each partition's largest range. */
+export async function addHosts(partitions: FileRange[][]): Promise<void> {
+  const byFile: Map<InputFile, FileRange[]> = new Map();
+  for (const ranges of partitions.filter(({ length }) => length > 0)) {
+    const largest = ranges.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a));
+    byFile.set(largest.file, [...(byFile.get(largest.file) ?? []), largest]);
+  }
+  const locate = async ([file, ranges]: [InputFile, FileRange[]]): Promise<void> => {
+    const middles = ranges.map(({ start, end }) => Math.floor((start + end) / 2));
+    const hosts = await (await storeOf(file.path)).hostsOf?.(file, middles);
+    for (const [i, range] of ranges.entries()) range.hosts = hosts?.[i];
+  };
+  await pMap(byFile, locate, { concurrency: CONCURRENT_REQUESTS });
 }

@@ -4,8 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { PipeOptions } from '../api/rows.js';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
-import { LineSplitter } from '../io/line-splitter.js';
-import { checkWellFormed, lineOf } from '../io/text-writer.js';
+import { Decoder } from '../formats/text/decoder.js';
+import { LineSplitter } from '../formats/text/line-splitter.js';
+import { checkWellFormed, lineOf } from '../formats/text/writer.js';
 import { ArraySource, type Source } from './sources.js';
 import type { Input, TaskEnv } from './task-env.js';
 
@@ -76,10 +77,11 @@ export function piped(task: TaskEnv, [input]: Input[], argv: string[], options: 
   });
 
   async function* lines(): AsyncGenerator<string[]> {
-    const format = { encoding, onBadBytes: 'fail' } as const;
-    const splitter = new LineSplitter(`The output of ${argv[0]}`, encoding, format, task.heapBytes / 4);
+    const name = `The output of ${argv[0]}`;
+    const decoder = new Decoder(name, { encoding, onBadBytes: 'fail' });
+    const splitter = new LineSplitter(name, undefined, task.heapBytes / 4);
     try {
-      for await (const chunk of child.stdout) yield splitter.push(chunk);
+      for await (const chunk of child.stdout) yield splitter.push(decoder.decode(chunk, false));
     } catch (error) {
       if (failure === undefined) throw error;
     }
@@ -96,7 +98,7 @@ export function piped(task: TaskEnv, [input]: Input[], argv: string[], options: 
       const said = stderr.trim() === '' ? '' : `, and said: ${stderr.trim()}`;
       throw Object.assign(new Error(`The command ${argv.join(' ')} ${how}${said}`), { ...end, stderr });
     }
-    yield splitter.push(Buffer.alloc(0), true);
+    yield splitter.push(decoder.decode(Buffer.alloc(0), true), true);
   }
   return new ArraySource(lines());
 }

@@ -1,10 +1,7 @@
 // The task's half of the actions. Each makes a sink for one partition.
-import { join } from 'node:path';
 import { ByteWriter } from '../codec/bytes.js';
 import { compareBytes } from '../codec/hash.js';
 import { keyText, writeKey } from '../codec/key.js';
-import { checkShared } from '../io/commit.js';
-import { type Compression, TextWriter } from '../io/text-writer.js';
 import { asPair, promised } from './checks.js';
 import { Reservoir, seededRandom } from './random.js';
 import type { RowSink, TaskEnv } from './task-env.js';
@@ -74,24 +71,6 @@ export function sampleKeys(task: TaskEnv, size: number): RowSink<KeySample> {
       return false;
     },
     finish: () => ({ rows: reservoir.seen, keys }),
-  };
-}
-
-/** Writes this attempt's own file in `folder`, and gives its name. */
-export function saveText(task: TaskEnv, folder: string, compression: Compression, durable: boolean): RowSink<string> {
-  checkShared(folder);
-  const name = String(task.taskId);
-  const writer = new TextWriter(join(folder, name), compression);
-  task.onEnd(() => writer.close());
-  return {
-    add(row: unknown): boolean {
-      writer.add(row);
-      return false;
-    },
-    finish(): string {
-      writer.finish(durable);
-      return name;
-    },
   };
 }
 

@@ -1,5 +1,7 @@
 // Kernels are the engine's own task code. A plan carries one by name, with its arguments, in a parcel.
+import type { ClassTable } from '../codec/classes.js';
 import type { Copier } from '../codec/copier.js';
+import type { Streams } from '../io/streams.js';
 import type { Replay } from '../storage/replay.js';
 import type { Source } from './sources.js';
 
@@ -11,6 +13,8 @@ export interface TaskEnv {
   /** The call that the kernel works for: `top at job.ts:14`. */
   readonly label: string;
   readonly copier: Copier;
+  readonly classes: ClassTable;
+  readonly streams: Streams;
   /** How much of the thread's heap one value may take. */
   readonly heapBytes: number;
   /** Fires when the task is cancelled, or `abort` is called. */
@@ -20,6 +24,9 @@ export interface TaskEnv {
   /** The rows in what a user's partition function returned. */
   rowsFrom(result: unknown): Promise<Source>;
   newReplay(): Replay;
+  /** Counts bytes that have been read, between one row and the next. */
+  noteInput(bytes: number): void;
+  noteSkipped(): void;
   /** Waits for this node's turn at a rate limit that all its tasks share, and takes up `durationMs` of it. */
   awaitPermit(durationMs: number): Promise<void>;
   /** Runs `action` when the task ends, however it ends. */
@@ -49,4 +56,7 @@ export type OperatorKernel<Args extends unknown[]> = (
   ...args: Args
 ) => Source | Promise<Source>;
 /** Makes the sink of an action for one partition. */
-export type SinkKernel<Args extends unknown[], Result> = (task: TaskEnv, ...args: Args) => RowSink<Result>;
+export type SinkKernel<Args extends unknown[], Result> = (
+  task: TaskEnv,
+  ...args: Args
+) => RowSink<Result> | Promise<RowSink<Result>>;

@@ -11,10 +11,10 @@ export interface ApplicationFolders {
   readonly scratch: string;
   /** Where `checkpoint` writes, once the user has said. */
   readonly checkpointRoot: string | undefined;
-  /** Removes `folder` once `owner` can no longer be reached. */
-  removeWith(owner: object, folder: string): void;
-  /** Sees to it that an output's staging folder is discarded after `write`, even if this process is killed. */
-  withStaging<T>(folder: string, write: () => Promise<T>): Promise<T>;
+  /** Makes a folder in `root`, which is removed once `owner` can no longer be reached. */
+  makeFor(owner: object, root: string, name: string): Promise<string>;
+  /** Sees to it that the guard of an output is discarded after `write`, even if this process is killed. */
+  withGuard(guard: string, write: () => Promise<void>): Promise<void>;
 }
 
 /** What RDDs need from the driver. */

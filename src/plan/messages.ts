@@ -7,6 +7,7 @@ import type { Address } from '../net/address.js';
 import type { MapOutput } from '../shuffle/format.js';
 import type { Block } from '../storage/block.js';
 import type { CachedBlock } from '../storage/block-store.js';
+import type { StoreVariables } from '../stores/store.js';
 import type { Op, Sink, Split } from './ops.js';
 
 /** How long an executor whose driver has gone waits for resources to be disposed of. */
@@ -115,6 +116,13 @@ export type MirrorEntry =
   | { type: 'mirrorFile'; path: string; mode: number; bytes: Uint8Array }
   | { type: 'mirrorLink'; path: string; target: string };
 
+/** The folders of unfinished outputs and of checkpoints, which a child of the driver discards if the driver dies. */
+export interface Guard {
+  type: 'guard';
+  folders: string[];
+  variables: StoreVariables;
+}
+
 export type ToExecutor =
   /** The first message. It is not an argument of the process, because it holds a key. */
   | { type: 'start'; config: ExecutorConfig }
@@ -141,8 +149,7 @@ export type ToExecutor =
   | { type: 'forget'; parcels: number[]; handles: number[] }
   | { type: 'removeFiles'; files: string[] }
   | { type: 'permit'; requestId: number; delayMs: number }
-  /** The folders of unfinished outputs and of checkpoints, which the executor discards if the driver dies. */
-  | { type: 'guardStaging'; folders: string[] };
+  | Guard;
 
 export type FromExecutor =
   | { type: 'ready'; threads: number; port: number }

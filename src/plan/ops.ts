@@ -1,6 +1,5 @@
 // The primitives that every operator is made of, as plain data. A `parcel` is the id of some captured values.
 import type { StorageLevel } from '../api/rows.js';
-import type { TextFormat } from '../io/line-splitter.js';
 import type { FileRange } from '../io/splits.js';
 import type { Order } from '../shuffle/format.js';
 import type { Block } from '../storage/block.js';
@@ -63,7 +62,8 @@ export type Op =
   | { kind: 'range'; start: number; step: number; size: number }
   /** Its split is a block: a part of a collection, of a cached RDD or of a checkpoint. */
   | { kind: 'block'; isCheckpoint?: boolean }
-  | { kind: 'text'; format: TextFormat }
+  /** Its split is some ranges of files. The parcel holds the name of their format, and its options. */
+  | { kind: 'files'; parcel: number }
   /** With `isKernel`, the parcel holds a kernel and its arguments, and the kernel makes the function for each partition. */
   | { kind: 'step'; step: StepKind; parcel?: number; isKernel?: boolean }
   /** A kernel that turns a partition of each parent into a new one: the same partition, or with `isProduct`, every pair. */

@@ -1,5 +1,4 @@
 import type { Table } from 'apache-arrow';
-import type { SaveOptions } from '../api/files.js';
 import type { AsyncOptions, Row, Stats } from '../api/rows.js';
 import type { Call } from '../closure/capture.js';
 import { keyText } from '../codec/key.js';
@@ -15,8 +14,6 @@ import {
   checkKeyFunction,
   checkRowFunction,
 } from './arguments.js';
-import { tableOf } from './arrow.js';
-import { RDDBase } from './base.js';
 import { asyncOptionsOf } from './commands.js';
 import { aggregateRows, emptyError, reduceRows } from './folds.js';
 import { collectRows, countRows, iterateRows, runKernel, takeRows } from './jobs.js';
@@ -24,8 +21,8 @@ import type { Lineage } from './lineage.js';
 import type { RDD } from './rdd.js';
 import { kernelStep, keyed, mapped, operator, step } from './recipes.js';
 import { sampleRows, seedOf } from './sampling.js';
-import { saveText } from './save.js';
 import { approximateDistinct, histogramOf, statsOf } from './statistics.js';
+import { RDDWriters } from './writers.js';
 
 /** The `k` smallest rows, or with `direction` -1 the largest. */
 async function ordered<T>(
@@ -53,7 +50,7 @@ async function reducedMap<K, V>(pairs: Lineage, call: Call, merge: unknown): Pro
 }
 
 /** The methods of an `RDD` that run a job. */
-export abstract class Actions<out T> extends RDDBase {
+export abstract class Actions<out T> extends RDDWriters {
   /** All the rows, in order. A result over `maxResultSize` is refused. */
   collect(): Promise<T[]> {
     return collectRows(this.lineage, called('collect'));
@@ -197,7 +194,8 @@ export abstract class Actions<out T> extends RDDBase {
   /** Collects rows that are plain objects into an Arrow table, with a column for each property. */
   async toArrow(this: RDD<object>): Promise<Table> {
     const call = called('toArrow');
-    return tableOf(call, await collectRows(this.lineage, call));
+    const rows = await collectRows(this.lineage, call);
+    return (await import('../formats/arrow/tables.js')).tableOf(rows);
   }
 
   /** Estimates the number of different rows, in little memory, with about the given relative standard deviation. */
@@ -279,13 +277,5 @@ export abstract class Actions<out T> extends RDDBase {
    */
   histogram(this: RDD<number>, buckets: number | readonly number[]): Promise<[edges: number[], counts: number[]]> {
     return histogramOf(this.lineage, called('histogram'), buckets);
-  }
-
-  /**
-   * Writes each row as a line of UTF-8, into the folder `path` as `part-00000`, `part-00001`… and `_SUCCESS`.
-   * The folder appears whole or not at all.
-   */
-  saveAsTextFile(path: string | URL, options: SaveOptions = {}): Promise<void> {
-    return saveText(this.lineage, called('saveAsTextFile'), path, options);
   }
 }

@@ -10,6 +10,8 @@ import { closest } from '../common/spelling.js';
 import { show } from '../common/text.js';
 import { ASYNC_REMEDY } from '../kernels/checks.js';
 import { MAX_PARTITIONS } from '../plan/memory.js';
+import { isKnownScheme } from '../stores/index.js';
+import { isRemote, partsOf } from '../stores/paths.js';
 
 /** The call of the operator `name` that is being made now. */
 export function called(name: string): Call {
@@ -77,6 +79,27 @@ export function checkPath(call: Call, path: string | URL): string {
   if (text.startsWith('file://')) return fileURLToPath(text);
   if (/^[a-z][a-z0-9]+:\/\//i.test(text)) throw badArgument(call, 'a path on a local disk', path);
   return text;
+}
+
+/** A path in any store. */
+export function checkStorePath(call: Call, path: string | URL): string {
+  const text = path instanceof URL && path.protocol !== 'file:' ? decodeURIComponent(path.href) : path;
+  if (typeof text !== 'string' || !isRemote(text) || text.startsWith('file://')) return checkPath(call, text);
+  const { scheme, authority } = partsOf(text);
+  if (isKnownScheme(scheme) && authority !== '' && URL.canParse(`http://${authority}`)) return text;
+  const hdfs = scheme === 'hdfs' ? " (the NameNode's HTTP port, 9870 by default)" : '';
+  throw badArgument(call, `a local path, s3://bucket/… or webhdfs://host:port/…${hdfs}`, text);
+}
+
+export function checkNames(call: Call, option: string, names: readonly string[]): string[] {
+  if (Array.isArray(names) && names.every((name) => typeof name === 'string') && new Set(names).size === names.length)
+    return [...names];
+  throw badArgument(call, `an array of different names for \`${option}\``, names);
+}
+
+/** Those of `names` that are given must be true or false. */
+export function checkSwitches<T extends object>(call: Call, options: T, ...names: (keyof T & string)[]): void {
+  for (const name of names) if (options[name] !== undefined) checkBoolean(call, name, options[name] as boolean);
 }
 
 /** The names of the first two parameters, where a function is written with two. */

@@ -1,6 +1,4 @@
 // Writes the checkpoints that a job depends on, and guards against their going stale.
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { type Call, showCall } from '../closure/capture.js';
 import { FiresteelError } from '../common/errors.js';
 import { type Exchange, newId, type PlanNode, parentsFirst } from '../plan/graph.js';
@@ -27,11 +25,9 @@ function exchangesOf({ shuffles, cache }: PlanNode): Exchange[] {
 async function write(lineage: Lineage, call: Call, parent: string): Promise<void> {
   const { runner } = lineage;
   const root = await runner.awaitShared(() => lineage.node());
-  const folder = join(parent, `rdd-${lineage.id}-${newId()}`);
-  mkdirSync(folder, { recursive: true });
   // The folder lasts as long as this array, which only a checkpoint that is whole ever hands to the lineage.
   const blocks: Block[] = [];
-  runner.folders.removeWith(blocks, folder);
+  const folder = await runner.folders.makeFor(blocks, parent, `rdd-${lineage.id}-${newId()}`);
   const all = Array.from({ length: root.numPartitions }, (_, partition) => partition);
   const sink = { kind: 'checkpoint', folder } as const;
   const { partitions } = await runner.run({ id: newId(), label: showCall(call), root, sink, shipments: [] }, all);

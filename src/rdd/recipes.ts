@@ -123,6 +123,21 @@ export function coalesced(parent: Lineage, call: Call, count: number): Lineage {
   });
 }
 
+/** Unlike `coalesced`, it has a partition even if the parent has none. */
+export function inOnePartition(parent: Lineage, call: Call): Lineage {
+  return derive(call, [parent], { shape: () => ({ numPartitions: 1 }), plan: () => ({ op: { kind: 'coalesce' } }) });
+}
+
+/** Brings the pairs of each key together within each partition, and keeps their order. */
+export function groupedInPlace(parent: Lineage, call: Call): Lineage {
+  const write: KeyedWrite = { order: 'hash', route: { kind: 'hash', count: 1 } };
+  return derive(
+    call,
+    [parent],
+    narrow({ kind: 'keyed', read: 'pairs', order: 'hash', inputs: [{ parent: 0, write }] }, [], false),
+  );
+}
+
 export interface Keyed {
   read: KeyedRead;
   /** The default brings equal keys together in no useful order. */

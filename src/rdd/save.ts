@@ -1,26 +1,135 @@
-import { resolve } from 'node:path';
-import type { SaveOptions } from '../api/files.js';
-import type { Call } from '../closure/capture.js';
-import { OutputCommit } from '../io/commit.js';
+// The driver's half of saving: prepares the rows, runs the tasks that write them, and commits.
+import type { SaveTableOptions } from '../api/files.js';
+import { type Call, showCall } from '../closure/capture.js';
+import { FiresteelError } from '../common/errors.js';
+import type { WriteFormat } from '../formats/index.js';
+import { badColumn } from '../formats/refusals.js';
+import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
+import type { Struct } from '../formats/schema/types.js';
+import { openDestination } from '../io/destination.js';
+import type { Marker } from '../io/marker.js';
+import { isGzip } from '../io/open-file.js';
+import type { SavedPart } from '../kernels/files.js';
 import * as kernels from '../kernels/index.js';
-import { checkBoolean, checkChoice, checkOptions, checkPath } from './arguments.js';
+import { absolute, namesBelow } from '../stores/paths.js';
+import { badArgument, checkChoice, checkNames, checkStorePath, checkSwitches } from './arguments.js';
 import { runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
+import { coalesced, groupedInPlace, inOnePartition, kernelStep } from './recipes.js';
 
-export async function saveText(lineage: Lineage, call: Call, path: string | URL, options: SaveOptions): Promise<void> {
-  const { overwrite = false, compression = 'none' } = checkOptions(call, options, ['overwrite', 'compression']);
-  checkBoolean(call, 'overwrite', overwrite);
-  checkChoice(call, 'compression', compression, ['none', 'gzip']);
-  const destination = resolve(checkPath(call, path));
-  await lineage.shape();
-  const shapes = await Promise.all(lineage.ancestry().map((ancestor) => ancestor.shape()));
-  const output = new OutputCommit(destination, overwrite, [
-    ...shapes.flatMap(({ files = [] }) => files),
-    lineage.runner.folders.scratch,
-  ]);
-  await lineage.runner.folders.withStaging(output.staging, async () => {
-    output.begin();
-    const winners = await runKernel(lineage, call, kernels.saveText, output.attempts, compression, output.isReplacing);
-    output.commit(winners, compression === 'gzip' ? '.gz' : '');
+export interface Saving {
+  format: WriteFormat;
+  /** The first is the default. */
+  compressions: string[];
+  extension: string;
+  /** Whether gzip is of the whole file, whose name then has to say so. */
+  isText?: boolean;
+  /** What has to be known of all the rows before any is written. */
+  finds?: 'names' | 'types';
+  /** The format's own options, given what was found and the columns that go in the folders' names. */
+  optionsFor?(found: Struct, partitionBy: string[]): object;
+}
+
+type Class = abstract new (...args: never) => object;
+
+const MAX_PARTITION_COLUMNS = 30;
+/** So that a program can read back its own instances without naming their classes. */
+const savedClasses: Map<string, Class[]> = new Map();
+
+export function classesSavedUnder(path: string): Class[] {
+  return [...savedClasses].flatMap(([saved, classes]) =>
+    (namesBelow(saved, path) ?? namesBelow(path, saved)) ? classes : [],
+  );
+}
+
+function kindsOf(columns: string[], parts: SavedPart[], kept: Marker['partitionBy']): Marker['partitionBy'] {
+  if (columns.length === 0) return undefined;
+  return columns.map((name, i) => {
+    const seen = parts.map(({ kinds }) => kinds[i]);
+    if (seen.length > 0 && seen.every((kind) => kind === 'absent')) {
+      throw new FiresteelError('BAD_ARGUMENT', `No row has the partitionBy column ${name}. Check its spelling.`);
+    }
+    const [kind = null, other] = new Set(
+      [kept?.[i]?.[1], ...seen].flatMap((own) => (own && own !== 'absent' ? own : [])),
+    );
+    if (other === undefined) return [name, kind];
+    throw badColumn([name], `names folders, and has both ${kind}s and ${other}s`, 'Map its values to one type.');
   });
+}
+
+/** A cache of its own, so that the user's code runs once and in parallel, however the rows are gone through. */
+async function withCopy(rows: Lineage, call: Call, use: (copy: Lineage) => Promise<void>): Promise<void> {
+  if (rows.level !== undefined) return use(rows);
+  const copy = coalesced(rows, call, Infinity);
+  copy.setLevel('MEMORY_AND_DISK');
+  await use(copy).finally(() => copy.setLevel(undefined));
+}
+
+export async function save(
+  lineage: Lineage,
+  call: Call,
+  path: string | URL,
+  options: SaveTableOptions<string>,
+  how: Saving,
+): Promise<void> {
+  const destination = absolute(checkStorePath(call, path), process.cwd());
+  const { overwrite = false, singleFile: isSingleFile = false } = options;
+  const isNamedGzip = how.isText === true && isSingleFile && isGzip(destination);
+  const compression = checkChoice(
+    call,
+    'compression',
+    options.compression ?? (isNamedGzip ? 'gzip' : how.compressions[0]),
+    how.compressions,
+  );
+  const isGzipped = how.isText === true && compression === 'gzip';
+  const partitionBy = checkNames(call, 'partitionBy', options.partitionBy ?? []);
+  const isPlaced = partitionBy.length > 0;
+  checkSwitches(call, options, 'singleFile');
+  checkChoice(call, 'overwrite', overwrite, isPlaced ? [true, false, 'partitions'] : [true, false]);
+  if (partitionBy.length > MAX_PARTITION_COLUMNS || partitionBy.includes('')) {
+    throw badArgument(
+      call,
+      `at most ${MAX_PARTITION_COLUMNS} columns, each with a name, in \`partitionBy\``,
+      partitionBy,
+    );
+  }
+  if (isSingleFile && isPlaced)
+    throw new FiresteelError('BAD_ARGUMENT', `${showCall(call)} takes \`singleFile\` or \`partitionBy\`, not both.`);
+  if (isSingleFile && isGzipped !== isNamedGzip)
+    throw badArgument(call, 'a name that ends in .gz for a gzip file, and for no other', path);
+
+  const { runner } = lineage;
+  const { numPartitions } = await lineage.shape();
+  const shapes = await Promise.all(lineage.ancestry().map((ancestor) => ancestor.shape()));
+  const inputs = [
+    ...shapes.flatMap(({ files = [] }) => files),
+    runner.folders.scratch,
+    runner.folders.checkpointRoot ?? [],
+  ].flat();
+  const { output, exists, kept } = await openDestination({ destination, overwrite, isSingleFile }, partitionBy, inputs);
+  const placed = isPlaced ? kernelStep(lineage, call, 'map', kernels.byFolder, [partitionBy]) : lineage;
+
+  const write = async (rows: Lineage): Promise<void> => {
+    const staging = await output.begin(exists);
+    const found =
+      how.finds === undefined ? [] : await runKernel(rows, call, kernels.findColumns, how.finds === 'types', isPlaced);
+    const columns = found.reduce((a, b) => mergeTypes(a, b) as Struct, emptySchema());
+    const arranged = isSingleFile ? inOnePartition(rows, call) : isPlaced ? groupedInPlace(rows, call) : rows;
+    const job = {
+      format: how.format,
+      options: { compression, ...how.optionsFor?.(columns, partitionBy) },
+      staging,
+      digits: Math.max(5, String(numPartitions - 1).length),
+      extension: how.extension + (isGzipped ? '.gz' : ''),
+      isPlaced,
+    };
+    const parts = (await runKernel(arranged, call, kernels.saveFiles, job)).flat();
+    await output.commit(parts, { partitionBy: kindsOf(partitionBy, parts, kept) });
+  };
+  const isCopied = how.finds !== undefined || (isSingleFile && numPartitions > 1);
+  await runner.folders.withGuard(output.guard, () => (isCopied ? withCopy(placed, call, write) : write(placed)));
+  const types = [...(await lineage.node()).classes].flatMap(({ classes }) =>
+    classes.map(({ type }) => type as unknown as Class),
+  );
+  if (how.format === 'objects' && types.length > 0) savedClasses.set(destination, types);
 }

@@ -1,15 +1,13 @@
-// The recipes of RDDs that have no parent.
-import type { Paths, TextFileOptions } from '../api/files.js';
+// The recipes of RDDs that have no parent, and read no files.
+import { createRequire } from 'node:module';
+import type { Table } from 'apache-arrow';
 import type { SourceOptions } from '../api/rows.js';
 import { type Call, CapturingClassTable } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { decodeRows, encodeRows } from '../codec/batch.js';
-import type { TextFormat } from '../io/line-splitter.js';
-import { listFiles } from '../io/listing.js';
-import { type FileRange, planSplits } from '../io/splits.js';
 import { boundaryOf } from '../plan/partitions.js';
 import type { Block } from '../storage/block.js';
-import { badArgument, checkChoice, checkEncoding, checkOptions, checkPartitions, checkPath } from './arguments.js';
+import { badArgument, checkPartitions } from './arguments.js';
 import type { Recipe } from './lineage.js';
 
 /** What a collection has become. It holds no reference to the user's own. */
@@ -76,29 +74,14 @@ export function rangeRecipe(call: Call, start: number, end: number, step: number
   };
 }
 
-function textFormatOf(call: Call, { encoding = 'utf-8', delimiter, onBadBytes = 'fail' }: TextFileOptions): TextFormat {
-  if (delimiter !== undefined && (typeof delimiter !== 'string' || delimiter === '' || !delimiter.isWellFormed())) {
-    throw badArgument(call, 'some text for `delimiter`', delimiter);
-  }
-  checkChoice(call, 'onBadBytes', onBadBytes, ['fail', 'replace']);
-  return { encoding: checkEncoding(call, encoding), delimiter, onBadBytes };
-}
-
-export function textRecipe(call: Call, paths: Paths, options: TextFileOptions, parallelism: number): Recipe {
-  checkOptions(call, options, ['minPartitions', 'encoding', 'delimiter', 'onBadBytes']);
-  const minPartitions = checkPartitions(call, options.minPartitions);
-  const format = textFormatOf(call, options);
-  const names = [paths].flat().map((path) => checkPath(call, path));
-  if (names.length === 0) throw badArgument(call, 'at least one path', paths);
-  const cwd = process.cwd();
-  let splits: FileRange[][] = [];
-  return {
-    detail: names.length > 3 ? `${names.slice(0, 3).join(', ')} and ${names.length - 3} more` : names.join(', '),
-    async shape() {
-      const files = await listFiles(names, cwd);
-      splits = planSplits(files, minPartitions, parallelism);
-      return { numPartitions: splits.length, files: files.map(({ path }) => path) };
-    },
-    plan: () => ({ op: { kind: 'text', format }, splits }),
-  };
+export function rowsOfTable(call: Call, table: Table): unknown[] {
+  if (!Array.isArray(table?.schema?.fields) || !Array.isArray(table.batches))
+    throw badArgument(call, 'an Arrow table', table);
+  const names = table.schema.fields.map(({ name }) => name);
+  if (new Set(names).size < names.length) throw badArgument(call, 'columns with different names', names);
+  // A source is synchronous, and Arrow is too heavy to load before it is wanted.
+  const { rowsOf }: typeof import('../formats/arrow/tables.js') = createRequire(import.meta.url)(
+    '../formats/arrow/tables.js',
+  );
+  return rowsOf(table);
 }

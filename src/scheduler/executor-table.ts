@@ -23,6 +23,8 @@ export interface Batch {
 export interface ExecutorState {
   id: number;
   threads: number;
+  /** The names by which a store may know its host. */
+  hosts: string[];
   batches: Map<number, Batch>;
   /** How many tasks have failed on it and succeeded elsewhere, since one last succeeded on it. */
   strikes: number;
@@ -35,9 +37,27 @@ const MAX_STRIKES = 3;
 const FIRST_ASIDE_MS = 60_000;
 const MAX_ASIDE_MS = 60 * 60_000;
 
+function shortNameOf(host: string): string {
+  return /^[\d.]+$/.test(host) ? host : host.toLowerCase().split('.')[0];
+}
+
 export class ExecutorTable extends Map<number, ExecutorState> {
-  add(id: number, threads: number): void {
-    this.set(id, { id, threads, batches: new Map(), strikes: 0, asideUntilMs: -Infinity, asideMs: FIRST_ASIDE_MS });
+  add(id: number, threads: number, hosts: string[]): void {
+    this.set(id, {
+      id,
+      threads,
+      hosts: hosts.map(shortNameOf),
+      batches: new Map(),
+      strikes: 0,
+      asideUntilMs: -Infinity,
+      asideMs: FIRST_ASIDE_MS,
+    });
+  }
+
+  on(hosts: string[], turn: number): number | undefined {
+    const names = hosts.map(shortNameOf);
+    const near = [...this.values()].filter((executor) => executor.hosts.some((host) => names.includes(host)));
+    return near[turn % near.length]?.id;
   }
 
   /** Those that take tasks. When all that are left have been set aside, they are better than none. */

@@ -43,6 +43,8 @@ export class TaskQueue {
   constructor(
     readonly set: TaskSet,
     private readonly maxTaskFailures: number,
+    /** One of the executors on these hosts, if there is any. */
+    private readonly executorOn: (hosts: string[], turn: number) => number | undefined,
   ) {
     for (const partition of set.partitions.toReversed()) this.add(partition);
   }
@@ -57,10 +59,21 @@ export class TaskQueue {
       this.retries.add(partition);
       return;
     }
-    const { stage, inputs } = this.set;
-    const holder = stage.blocksOf(partition).map(([cache, block]) => inputs.get(cache.id)?.[block]?.executorId)[0];
+    const holder = this.holderOf(partition);
     if (!this.fresh.has(holder)) this.fresh.set(holder, []);
     this.fresh.get(holder)?.push(partition);
+  }
+
+  /** The executor that has the task's cached block, or is on a host that has its part of a file. */
+  private holderOf(partition: number): number | undefined {
+    const { stage, inputs } = this.set;
+    for (const [, own, from] of stage.sourcesOf(partition)) {
+      if (!Array.isArray(from)) return inputs.get(from.id)?.[own]?.executorId;
+      const split = from[own];
+      const hosts = Array.isArray(split) ? split.find((range) => range.hosts)?.hosts : undefined;
+      if (hosts !== undefined) return this.executorOn(hosts, partition);
+    }
+    return undefined;
   }
 
   /** Takes all the tasks that are waiting. */

@@ -13,7 +13,7 @@ export type TaskEvent =
   /** Starts no more of its tasks, and returns each that does not succeed. */
   | { type: 'drainSet'; setId: number }
   | { type: 'closeSet'; setId: number }
-  | { type: 'executorAdded'; executorId: number; threads: number; host: string }
+  | { type: 'executorAdded'; executorId: number; threads: number; host: string; address?: string }
   /** With `isPlanned` it was told to leave, so no task is to blame. */
   | { type: 'executorLost'; executorId: number; reason: string; isPlanned?: boolean }
   | { type: 'batchEnded'; executorId: number; batchId: number; outcomes: Outcome[] }
@@ -62,7 +62,10 @@ export class TaskScheduler {
     this.nowMs = nowMs;
     switch (event.type) {
       case 'submitSet':
-        this.queues.set(event.set.id, new TaskQueue(event.set, this.policy.maxTaskFailures));
+        this.queues.set(
+          event.set.id,
+          new TaskQueue(event.set, this.policy.maxTaskFailures, this.executors.on.bind(this.executors)),
+        );
         return [];
       case 'drainSet':
         return [{ type: 'tasksReturned', setId: event.setId, partitions: this.queues.get(event.setId)?.drain() ?? [] }];
@@ -72,8 +75,8 @@ export class TaskScheduler {
         return executors.map((executorId) => ({ type: 'forgetSet', executorId, setId: event.setId }));
       }
       case 'executorAdded': {
-        const { executorId, threads, host } = event;
-        this.executors.add(executorId, threads);
+        const { executorId, threads, host, address } = event;
+        this.executors.add(executorId, threads, [host, address || host]);
         return [{ type: 'report', name: 'executorAdded', event: { executorId, threads, host } }];
       }
       case 'executorLost':

@@ -33,12 +33,31 @@ export function framed(batches: Uint8Array[]): Buffer {
   return Buffer.concat(batches.flatMap((batch) => [headerOf(batch), batch]));
 }
 
+/** Turns batches into the bytes of a block's file. */
+export class BatchFramer {
+  sizeBytes = 0;
+  private checksum = 0;
+
+  constructor(private readonly emit: (bytes: Uint8Array) => void) {}
+
+  add(batch: Uint8Array): void {
+    const header = headerOf(batch);
+    this.checksum = crc32(header, this.checksum);
+    this.sizeBytes += HEADER_BYTES + batch.length;
+    this.emit(header);
+    this.emit(batch);
+  }
+
+  summary(): Block {
+    return { sizeBytes: this.sizeBytes, digest: `${this.sizeBytes}:${this.checksum}` };
+  }
+}
+
 export class BlockWriter {
   private held: Uint8Array[] = [];
+  private readonly framer: BatchFramer = new BatchFramer((bytes) => this.held.push(bytes));
   private file: string | undefined;
   private fd: number | undefined;
-  private sizeBytes = 0;
-  private checksum = 0;
 
   constructor(
     private readonly inlineBytes: number,
@@ -46,11 +65,8 @@ export class BlockWriter {
   ) {}
 
   add(batch: Uint8Array): void {
-    const header = headerOf(batch);
-    this.checksum = crc32(header, this.checksum);
-    this.sizeBytes += HEADER_BYTES + batch.length;
-    this.held.push(header, batch);
-    if (this.sizeBytes <= this.inlineBytes) return;
+    this.framer.add(batch);
+    if (this.framer.sizeBytes <= this.inlineBytes) return;
     this.file ??= this.newFile();
     this.fd ??= openSync(this.file, 'wx');
     for (const bytes of this.held) writeFully(this.fd, bytes);
@@ -59,7 +75,7 @@ export class BlockWriter {
 
   finish(): Block {
     this.close();
-    const block = { sizeBytes: this.sizeBytes, digest: `${this.sizeBytes}:${this.checksum}` };
+    const block = this.framer.summary();
     if (this.file !== undefined) return { ...block, file: this.file };
     return { ...block, batches: this.held.filter((_, i) => i % 2 === 1) };
   }

@@ -3,16 +3,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { readLines } from '../../dist/formats/text/reader.js';
 import { listFiles } from '../../dist/io/listing.js';
 import { planSplits } from '../../dist/io/splits.js';
-import { readLines } from '../../dist/io/text-reader.js';
 import { folder, SEEDED } from '../support/helpers.js';
+import { readInSplits } from '../support/reading.js';
 
-function read(files, partitions, chunkBytes, options = {}) {
-  const format = { encoding: 'utf-8', onBadBytes: 'fail', ...options };
-  const limits = { chunkBytes, maxLineLength: 1e6, onBytes() {} };
-  return planSplits(files, partitions, 1).flatMap((ranges) => [...readLines(ranges, format, limits)].flat());
-}
+const read = (...args) => readInSplits(readLines, ...args);
 
 const utf16 = Buffer.from('\ufeffé\r\n😀\nz', 'utf16le');
 

@@ -1,11 +1,12 @@
 import { isUtf8 } from 'node:buffer';
-import { closeSync, fsyncSync, openSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { FiresteelError } from '../common/errors.js';
-import { writeFully } from '../common/files.js';
-import { show } from '../common/text.js';
+import { FiresteelError } from '../../common/errors.js';
+import { show } from '../../common/text.js';
+import type { Emit, RowWriter } from '../format.js';
 
-export type Compression = 'none' | 'gzip';
+export interface TextOutput {
+  compression: string;
+}
 
 const TEXT_LENGTH = 32 * 1024;
 const WRITE_BYTES = 512 * 1024;
@@ -38,23 +39,22 @@ export function checkWellFormed(text: string): string {
   return text;
 }
 
-/** Writes rows to a new file as lines of UTF-8. */
-export class TextWriter {
-  private fd: number;
-  private text = '';
+/** Writes a line of UTF-8 for each row. */
+export class LineWriter implements RowWriter {
   private readonly buffer: Buffer = Buffer.allocUnsafeSlow(WRITE_BYTES + 6 * TEXT_LENGTH);
   private length = 0;
   private isEmpty = true;
 
+  /** `text` is what the file starts with. */
   constructor(
-    path: string,
-    private readonly compression: Compression,
-  ) {
-    this.fd = openSync(path, 'wx');
-  }
+    private readonly emit: Emit,
+    private readonly output: TextOutput,
+    private readonly lineOf: (row: unknown) => string,
+    private text = '',
+  ) {}
 
   add(row: unknown): void {
-    this.text += `${lineOf(row)}\n`;
+    this.text += `${this.lineOf(row)}\n`;
     if (this.text.length >= TEXT_LENGTH) this.encode();
   }
 
@@ -77,21 +77,16 @@ export class TextWriter {
 
   /** Each write is a gzip member of its own, and readers take the members as one stream. */
   private write(bytes: Buffer): void {
-    writeFully(this.fd, this.compression === 'gzip' ? gzipSync(bytes) : bytes);
+    this.emit(this.output.compression === 'gzip' ? gzipSync(bytes) : bytes);
     this.isEmpty = false;
   }
 
-  /** With `durable`, the data is on the disk and not only in its cache. */
-  finish(durable: boolean): void {
+  finish(): void {
     this.encode();
     this.flush();
-    if (durable) fsyncSync(this.fd);
-    this.close();
   }
+}
 
-  close(): void {
-    const fd = this.fd;
-    this.fd = -1;
-    if (fd >= 0) closeSync(fd);
-  }
+export function loadTextWriter(output: TextOutput): (emit: Emit) => RowWriter {
+  return (emit) => new LineWriter(emit, output, lineOf);
 }

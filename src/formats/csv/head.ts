@@ -1,0 +1,133 @@
+// Reads the start of a CSV file: finds its delimiter and its header, and refuses what it would otherwise misread.
+import type { CsvFileOptions } from '../../api/files.js';
+import { KB, show } from '../../common/text.js';
+import { unreadable } from '../refusals.js';
+import { unguarded } from './formulas.js';
+import { type Dialect, endOfLine, FAULT, INCOMPLETE, Scanner } from './scanner.js';
+import type { TextWindow } from './window.js';
+
+export const USUAL_DELIMITERS: string[] = [',', ';', '\t', '|'];
+const SAMPLE_LENGTH = 32 * KB;
+const SAMPLE_RECORDS = 20;
+
+export interface Head {
+  scanner: Scanner;
+  /** Missing when rows are arrays. */
+  names: string[] | undefined;
+}
+
+/** The first records of `text` that have anything in them. A faulty one has no cells. */
+function sampleOf(text: string, isLast: boolean, dialect: Dialect): string[][] {
+  const scanner = new Scanner(dialect);
+  const records: string[][] = [];
+  for (
+    let at = 0;
+    at !== INCOMPLETE && at < text.length && records.length < SAMPLE_RECORDS;
+    at = scanner.next(text, at, isLast)
+  ) {
+    const end = scanner.scan(text, at, isLast);
+    if (end === FAULT) records.push([]);
+    else if (end !== INCOMPLETE && !scanner.isBlank(false)) records.push(scanner.cells.slice(0, scanner.count));
+  }
+  return records;
+}
+
+function isRegular(records: string[][]): boolean {
+  return records.length > 0 && records.every(({ length }) => length > 1 && length === records[0].length);
+}
+
+function delimiterOf(path: string, samples: Map<string, string[][]>): string {
+  const dividing = [...samples].filter(([, [first = []]]) => first.length > 1);
+  const regular = dividing.filter(([, records]) => isRegular(records));
+  // A bar is common within cells, so it counts only where nothing else will do.
+  const likely = regular.length > 1 ? regular.filter(([delimiter]) => delimiter !== '|') : regular;
+  if (likely.length > 1) {
+    const choices = likely.map(([delimiter]) => show(delimiter)).join(' or ');
+    throw unreadable(path, `could have ${choices} between its cells. Say which with the \`delimiter\` option`);
+  }
+  return (likely[0] ?? dividing.sort(([, a], [, b]) => b[0].length - a[0].length)[0])?.[0] ?? ',';
+}
+
+/** A title has fewer cells than the rows below it, or is one cell that a spreadsheet has padded. */
+function checkForTitle(path: string, [first = [], ...rest]: string[][], others: string[][][]): void {
+  const filled = (record: string[]): number => record.filter((cell) => cell !== '').length;
+  const isPadded =
+    first.length > 1 && first[0] !== '' && filled(first) === 1 && rest.some((record) => filled(record) > 1);
+  const tables = first.length === 1 ? [rest, ...others.map((records) => records.slice(1))] : [];
+  const isAboveTable = tables.some((records) =>
+    records.slice(0, 5).some((_, i) => isRegular(records.slice(i)) && records.length > (i && i + 1)),
+  );
+  if (!isPadded && !isAboveTable) return;
+  const single = isPadded || isRegular(rest.slice(-1)) ? '' : ". If it has only one column, set `delimiter: ','`";
+  const remedy = `Set \`skipLines\` to the number of lines above the header${single}`;
+  throw unreadable(path, `starts with ${show(first[0])}, which looks like a title and not a header. ${remedy}`);
+}
+
+function namesOf(path: string, cells: string[], { escapeFormulas = true }: CsvFileOptions): string[] {
+  const names = cells
+    .slice(0, cells.findLastIndex((cell) => cell !== '') + 1)
+    .map((cell) => (escapeFormulas ? unguarded(cell) : cell));
+  const seen: Set<string> = new Set();
+  const repeated = names.find((name) => seen.size === seen.add(name).size);
+  if (repeated === undefined) return names;
+  const fault = repeated === '' ? 'more than one column with no name' : `a duplicate column, ${show(repeated)}`;
+  const remedy = 'If a title is above it, set `skipLines`. Otherwise give the names in `header`, with `skipLines: 1`';
+  throw unreadable(path, `has ${fault} in its header. ${remedy}`);
+}
+
+/** Leaves the window at the first row of data. */
+export function readHead(path: string, window: TextWindow, options: CsvFileOptions): Head {
+  const { header = true, skipLines = 0, quote = '"', escape: escaper = quote } = options;
+  for (let left = skipLines; left > 0 && !(window.isLast && window.at === window.text.length); left--)
+    window.at = window.complete(endOfLine);
+  const fill = (): string => {
+    while (!window.isLast && window.text.length - window.at < SAMPLE_LENGTH) window.extend();
+    return window.text.slice(window.at);
+  };
+  // Excel reads a first line such as `sep=;` as an instruction.
+  const [hint = '', hinted] = /^sep=([^\r\n])(?:\r\n?|\n)/i.exec(fill()) ?? [];
+  window.at += hint.length;
+  const given = options.delimiter ?? hinted;
+  const dialectFor = (delimiter: string, trim = true): Dialect => ({ delimiter, quote, escape: escaper, trim });
+  let samples: Map<string, string[][]>;
+  for (; ; window.extend()) {
+    // The same part of the file is looked at, however it came in pieces.
+    const whole = fill();
+    const sample = (text: string, isLast: boolean): typeof samples =>
+      new Map(
+        (given === undefined ? USUAL_DELIMITERS : [given]).map((choice) => [
+          choice,
+          sampleOf(text, isLast, dialectFor(choice)),
+        ]),
+      );
+    samples = sample(whole.slice(0, SAMPLE_LENGTH), window.isLast && whole.length < SAMPLE_LENGTH);
+    if ([...samples.values()].some(({ length }) => length === 0)) samples = sample(whole, window.isLast).set('', []);
+    if (!samples.delete('') || window.isLast || [...samples.values()].some(([first]) => first?.length > 0)) break;
+  }
+  const delimiter = given ?? delimiterOf(path, samples);
+  if (header !== true)
+    return {
+      scanner: new Scanner(dialectFor(delimiter, options.trim ?? false)),
+      names: header ? [...header] : undefined,
+    };
+  checkForTitle(path, samples.get(delimiter) ?? [], [...samples.values()]);
+
+  const trimming = new Scanner(dialectFor(delimiter, options.trim ?? true));
+  let end: number;
+  for (; ; window.at = end) {
+    end = window.complete((text, at, isLast) => trimming.scan(text, at, isLast));
+    if (end === FAULT)
+      throw unreadable(
+        path,
+        "has a quote in its header that is not closed, or has text after it. Mend it, or set `quote: ''`",
+      );
+    if (!trimming.isBlank(false) || end === window.at) break;
+  }
+  const [, ...afterDelimiters] = window.text.slice(window.at, end).split(delimiter);
+  const isPadded = afterDelimiters.length > 0 && afterDelimiters.every((cell) => cell.startsWith(' '));
+  window.at = end;
+  return {
+    scanner: new Scanner(dialectFor(delimiter, options.trim ?? isPadded)),
+    names: namesOf(path, trimming.cells.slice(0, trimming.count), options),
+  };
+}

@@ -1,0 +1,27 @@
+// The formats, by name.
+import type { Reader, WriterLoader } from './format.js';
+
+export const READERS = {
+  text: async () => (await import('./text/reader.js')).readLines,
+  wholeText: async () => (await import('./text/whole-files.js')).readWholeText,
+  binary: async () => (await import('./text/whole-files.js')).readBytes,
+  jsonl: async () => (await import('./json/reader.js')).readJsonLines,
+  csv: async () => (await import('./csv/reader.js')).readCsv,
+  parquet: async () => (await import('./parquet/reader.js')).readParquet,
+  arrow: async () => (await import('./arrow/reader.js')).readArrow,
+  objects: async () => (await import('./objects.js')).readObjects,
+} satisfies Record<string, () => Promise<Reader<never>>>;
+
+export const WRITERS = {
+  text: async () => (await import('./text/writer.js')).loadTextWriter,
+  jsonl: async () => (await import('./json/writer.js')).loadJsonWriter,
+  csv: async () => (await import('./csv/writer.js')).loadCsvWriter,
+  parquet: async () => (await import('./parquet/writer.js')).loadParquetWriter,
+  arrow: async () => (await import('./arrow/writer.js')).loadArrowWriter,
+  objects: async () => (await import('./objects.js')).loadObjectWriter,
+} satisfies Record<string, () => Promise<WriterLoader<never>>>;
+
+export type ReadFormat = keyof typeof READERS;
+export type WriteFormat = keyof typeof WRITERS;
+export type OptionsToRead<Name extends ReadFormat> = Parameters<Awaited<ReturnType<(typeof READERS)[Name]>>>[3];
+export type OptionsToWrite<Name extends WriteFormat> = Parameters<Awaited<ReturnType<(typeof WRITERS)[Name]>>>[0];

@@ -1,0 +1,105 @@
+// Reads the row groups whose middles lie in a range of a file, and of those only the columns that are asked for.
+import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup, type SchemaTree } from 'hyparquet';
+import { KB, MB } from '../../common/text.js';
+import type { OpenFile } from '../../io/open-file.js';
+import type { ReadContext } from '../format.js';
+import { parsing, unreadable } from '../refusals.js';
+import { type Selection, select } from '../selection.js';
+import { Assembler, structReader } from './assemble.js';
+import { type Fetch, Leaf, startOf } from './leaf.js';
+import { conversionOf } from './values.js';
+
+const TAIL_BYTES = 64 * KB;
+const MAX_BATCH_ROWS = 1024;
+
+function metadataOf(file: OpenFile): FileMetaData {
+  let tail = file.read(Math.max(0, file.size - TAIL_BYTES), file.size);
+  const magic = tail.toString('latin1', tail.length - 4);
+  const length = tail.length < 12 ? 0 : tail.readUInt32LE(tail.length - 8) + 8;
+  if (magic === 'PARE')
+    throw unreadable(file.path, 'is encrypted Parquet, which cannot be read. Have it written without that');
+  if (magic !== 'PAR1' || length === 0 || length > file.size) {
+    throw unreadable(
+      file.path,
+      'is not Parquet, or is cut short. Copy it again, or leave it out, as with a glob such as *.parquet',
+    );
+  }
+  if (length > tail.length) tail = file.read(file.size - length, file.size);
+  return parquetMetadata(new Uint8Array(tail).buffer, { geoparquet: false });
+}
+
+function middleOf({ columns }: RowGroup): number {
+  const chunks = columns.flatMap(({ meta_data: chunk }) => chunk ?? []);
+  const start = chunks.reduce((least, chunk) => Math.min(least, startOf(chunk)), Infinity);
+  return chunks.length === 0
+    ? 0
+    : start + chunks.reduce((sum, chunk) => sum + Number(chunk.total_compressed_size), 0) / 2;
+}
+
+function* rowsOf(
+  file: OpenFile,
+  root: SchemaTree,
+  group: RowGroup,
+  options: Selection,
+  context: ReadContext,
+): Generator<unknown[]> {
+  const chunks = new Map(group.columns.map((chunk) => [JSON.stringify(chunk.meta_data?.path_in_schema), chunk]));
+  const assembler: Assembler = new Assembler((path) => {
+    const node = path[path.length - 1];
+    const { meta_data: chunk, file_path: elsewhere } = chunks.get(JSON.stringify(node.path)) ?? {};
+    if (chunk === undefined || elsewhere)
+      throw new Error(`the column ${node.path.join('.')} is encrypted, or is in another file`);
+    const chunkEnd = startOf(chunk) + Number(chunk.total_compressed_size);
+    // A request to a remote store is slow, so the columns share some memory to read ahead in.
+    const fetch: Fetch = (start, end) => {
+      const ahead = file.isRemote ? Math.min(64 * MB, context.heapBytes / 4) / assembler.leaves.length : TAIL_BYTES;
+      return file.read(start, Math.max(end, Math.min(chunkEnd, Math.floor(end + ahead))));
+    };
+    const conversion = conversionOf(node.element, node.path.join('.'), options.timestamps);
+    return [new Leaf(chunk, path, conversion, fetch, context.onBytes), conversion];
+  });
+  const selected = select(
+    file.path,
+    root.children.map(({ element }) => element.name),
+    options,
+  );
+  const columns = selected.map(([, index]) => (index < 0 ? () => null : assembler.column(root, root.children[index])));
+  const next = structReader(
+    selected.map(([name]) => name),
+    columns,
+  );
+  for (let left = Number(group.num_rows); left > 0; ) {
+    // A batch stays within about a page of each column, so that one of large values is small.
+    const most = (count: number, leaf: Leaf): number =>
+      Math.min(count, Math.max(1, leaf.availableRows(Number(group.num_rows))));
+    const rows: unknown[] = new Array(assembler.leaves.reduce(most, Math.min(left, MAX_BATCH_ROWS)));
+    for (let i = 0; i < rows.length; i++) rows[i] = next();
+    left -= rows.length;
+    yield rows;
+  }
+}
+
+function* batchesOf(
+  file: OpenFile,
+  start: number,
+  end: number,
+  options: Selection,
+  context: ReadContext,
+): Generator<unknown[]> {
+  const metadata = metadataOf(file);
+  const root = parquetSchema(metadata);
+  for (const group of metadata.row_groups) {
+    const middle = Math.min(middleOf(group), file.size - 1);
+    if (middle >= start && middle < end) yield* rowsOf(file, root, group, options, context);
+  }
+}
+
+export function readParquet(
+  file: OpenFile,
+  start: number,
+  end: number,
+  options: Selection,
+  context: ReadContext,
+): Iterable<unknown[]> {
+  return parsing(file.path, 'Parquet', batchesOf(file, start, end, options, context));
+}

@@ -1,0 +1,98 @@
+// Checks that an output may be written, and chooses how to commit it.
+import type { FiresteelError } from '../common/errors.js';
+import { storeOf } from '../stores/index.js';
+import { local } from '../stores/local.js';
+import { childOf, isRemote, nameOf, namesBelow, parentOf, partsOf } from '../stores/paths.js';
+import type { Entry, Store, StoreVariables } from '../stores/store.js';
+import { cannotSave, type OutputCommit, type OutputRequest } from './commit.js';
+import { columnsIn } from './hive.js';
+import { filesIn } from './listing.js';
+import { committedFiles, discardWrite, isNote, ManifestCommit, mendWritesTo } from './manifest-commit.js';
+import { MARKER, type Marker, readMarker } from './marker.js';
+import { discardStaging, mendOutputsIn, RenameCommit } from './rename-commit.js';
+
+export interface Destination {
+  output: OutputCommit;
+  exists: boolean;
+  /** The partition columns of the old output, where some of it is going to stay. */
+  kept: Marker['partitionBy'];
+}
+
+/** HDFS answers under several names and users, so only the paths in it are compared. */
+function namesOfInput(path: string): string[] {
+  if (!isRemote(path)) return [path, local.realPath(path)];
+  return [partsOf(path).scheme === 's3' ? path : `hdfs://any/${partsOf(path).key}`];
+}
+
+async function existing(store: Store, { destination, isSingleFile }: OutputRequest): Promise<Entry | undefined> {
+  if (store.kind === 'folders') await mendOutputsIn(store, parentOf(destination));
+  else await mendWritesTo(store, destination);
+  const entry = await store.stat(destination);
+  if (entry?.problem !== undefined) {
+    throw cannotSave(
+      destination,
+      'it is a device, cannot be reached, or is a link to something that is not there. Choose another path',
+    );
+  }
+  if (store.kind === 'folders' || !entry?.isFolder || isSingleFile) return entry;
+  const files = await committedFiles(store, destination);
+  return files.some(({ path }) => !isNote(path) && !path.endsWith('/')) ? entry : undefined;
+}
+
+async function checkLayout(store: Store, destination: string, columns: string[]): Promise<Marker['partitionBy']> {
+  for (const { path } of await filesIn(store, destination)) {
+    const names = columnsIn(namesBelow(destination, path) as string[]).map(([name]) => name);
+    if (JSON.stringify(names) === JSON.stringify(columns)) continue;
+    throw cannotSave(
+      destination,
+      `${path} is not partitioned by ${columns.join(', ')}. Use the same partitionBy, or { overwrite: true }`,
+    );
+  }
+  return (await readMarker(store, await store.stat(childOf(destination, MARKER)))).partitionBy;
+}
+
+/** `inputs` are the files and folders that the job reads, which it must not replace. */
+export async function openDestination(
+  given: OutputRequest,
+  partitionBy: string[],
+  inputs: string[],
+): Promise<Destination> {
+  const store = await storeOf(given.destination);
+  const destination = store.kind === 'folders' ? store.realPath(given.destination) : given.destination;
+  const request = { ...given, destination };
+  const refusal = (reason: string): FiresteelError => cannotSave(given.destination, reason);
+  if (destination === parentOf(destination))
+    throw refusal('it is the top of a disk or a bucket. Save to a folder in it');
+  const entry = await existing(store, request);
+  const output = store.kind === 'folders' ? new RenameCommit(store, request) : new ManifestCommit(store, request);
+  if (entry === undefined) return { output, exists: false, kept: undefined };
+
+  if (!request.overwrite) throw refusal('it already exists. Choose another path, or pass { overwrite: true }');
+  const [own] = namesOfInput(destination);
+  const isReplaced = (path: string): boolean => namesOfInput(path).some((name) => namesBelow(own, name) !== undefined);
+  if (isReplaced(process.cwd()))
+    throw refusal('overwriting it would delete the current folder. Save to a folder of its own');
+  const input = inputs.find(isReplaced);
+  if (input !== undefined) throw refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
+  if (entry.isFolder && request.isSingleFile && store.kind === 'objects') {
+    throw refusal('a file cannot take the place of a folder in one step there. Remove it first');
+  }
+  if (!entry.isFolder && !request.isSingleFile && (store.kind === 'objects' || request.overwrite === 'partitions')) {
+    throw refusal('it is a file, and a folder cannot take its place in one step. Remove it first');
+  }
+  const kept = request.overwrite === 'partitions' ? await checkLayout(store, destination, partitionBy) : undefined;
+  return { output, exists: true, kept };
+}
+
+/** Clears away the guard of an output, or a folder of checkpoints. */
+export async function discard(path: string, variables?: StoreVariables): Promise<void> {
+  const store = await storeOf(path, variables);
+  if (store.kind === 'objects' && isNote(path)) await discardWrite(store, path);
+  else if (store.kind === 'folders' && nameOf(path).startsWith('.')) await discardStaging(store, path);
+  else await store.remove(path);
+}
+
+/** Where nobody is left to hear of a failure. What stays is cleared by the next use. */
+export async function discardAll(paths: string[], variables?: StoreVariables): Promise<void> {
+  await Promise.allSettled(paths.map((path) => discard(path, variables)));
+}

@@ -1,0 +1,150 @@
+// The commit on a file system. Tasks write into a hidden sibling of the destination:
+//
+//   .firesteel-…/attempts/        a file for each attempt at a partition
+//   .firesteel-…/new/<name>/      the winning attempts, and _SUCCESS
+//   .firesteel-…/old/<name>       the output that is being replaced
+//   .firesteel-…/merging/<name>   the output while some of its partitions are being replaced
+//
+// Committing is two renames: the destination to `old`, then `new` to the destination. Whoever finds it stopped between
+// them puts the old output back. To replace partitions, the destination goes to `merging`, takes the new folders there,
+// and goes back. Whoever finds that stopped carries it through.
+import pMap from 'p-map';
+import { messageOf } from '../common/errors.js';
+import { isAbandoned, ownedName } from '../common/owner.js';
+import { childOf, nameOf, parentOf } from '../stores/paths.js';
+import { CONCURRENT_REQUESTS, type Entry, type FileSystem, readText, writeWhole } from '../stores/store.js';
+import {
+  cannotSave,
+  foldersOf,
+  type OutputCommit,
+  type OutputRequest,
+  type Part,
+  type Staging,
+  TAKEN,
+} from './commit.js';
+import { MARKER, type Marker, markerText } from './marker.js';
+
+/** A commit that began this long ago has lost its driver, even one on another host. */
+const STALE_MS = 15 * 60_000;
+
+async function onlyChildOf(store: FileSystem, folder: string): Promise<Entry | undefined> {
+  return (await store.stat(folder)) && (await store.list(folder, () => true))[0];
+}
+
+/** Every step looks at what is there, so it can be taken up at any point. */
+async function finishMerging(store: FileSystem, staging: string, merging: string): Promise<void> {
+  const name = nameOf(merging);
+  const journal: string[] = JSON.parse(await readText(store, (await store.stat(childOf(staging, 'journal'))) as Entry));
+  for (const [i, relative] of journal.entries()) {
+    const [fresh, place] = [childOf(staging, `new/${name}/${relative}`), childOf(merging, relative)];
+    if ((await store.stat(fresh)) === undefined) continue;
+    if (await store.stat(place)) await store.rename(place, childOf(staging, `replaced-${i}`));
+    else await store.mkdir(parentOf(place));
+    await store.rename(fresh, place);
+  }
+  await store.rename(merging, childOf(parentOf(staging), name));
+}
+
+/** Removes a staging folder, after mending a commit that stopped halfway. */
+export async function discardStaging(store: FileSystem, path: string): Promise<void> {
+  // Taking it under a new name stops its writer, and any other process that would mend it.
+  const staging = childOf(parentOf(path), `.${ownedName()}`);
+  try {
+    await store.rename(path, staging);
+  } catch (error) {
+    if ((await store.stat(path)) === undefined) return;
+    throw error;
+  }
+  const merging = await onlyChildOf(store, childOf(staging, 'merging'));
+  if (merging !== undefined) await finishMerging(store, staging, merging.path);
+  const old = await onlyChildOf(store, childOf(staging, 'old'));
+  if (old !== undefined && (await onlyChildOf(store, childOf(staging, 'new')))) {
+    const destination = childOf(parentOf(staging), nameOf(old.path));
+    if ((await store.stat(destination)) === undefined) await store.rename(old.path, destination);
+  }
+  // Removal takes many steps, and one that is stopped must not look like a commit to undo.
+  if (old !== undefined) await store.rename(parentOf(old.path), childOf(staging, 'replaced'));
+  await store.remove(staging);
+}
+
+/** Clears up after writers in `folder` that were killed, and says whether there were any. */
+export async function mendOutputsIn(store: FileSystem, folder: string): Promise<boolean> {
+  let isMended = false;
+  // The folder may be missing, or someone else's to mend.
+  for (const { path } of await store.list(folder, (name) => name.startsWith('.firesteel-')).catch(() => [])) {
+    const begunAtMs = (await store.stat(childOf(path, 'new')).catch(() => undefined))?.modifiedMs ?? Infinity;
+    if (!isAbandoned(path) && Date.now() - begunAtMs < STALE_MS) continue;
+    await discardStaging(store, path).catch(() => {});
+    isMended = true;
+  }
+  return isMended;
+}
+
+export class RenameCommit implements OutputCommit {
+  readonly guard: string;
+
+  constructor(
+    private readonly store: FileSystem,
+    private readonly request: OutputRequest,
+  ) {
+    this.guard = childOf(parentOf(request.destination), `.${ownedName()}`);
+  }
+
+  async begin(exists: boolean): Promise<Staging> {
+    const attempts = childOf(this.guard, 'attempts');
+    try {
+      await this.store.mkdir(parentOf(this.guard));
+      await this.store.mkdir(this.guard, 0o700);
+      await this.store.mkdir(attempts);
+    } catch (error) {
+      throw cannotSave(
+        this.request.destination,
+        `its parent folder cannot be written to (${messageOf(error)}). Save elsewhere`,
+      );
+    }
+    return { attempts, isDurable: exists };
+  }
+
+  /** The parts move last, so that this fails if someone has discarded the staging folder, and it has been made again. */
+  private async gather(parts: Part[], marker: Marker, fresh: string): Promise<void> {
+    const { store, guard } = this;
+    const { isSingleFile, overwrite } = this.request;
+    const folders = [...foldersOf(parts)].filter(Boolean);
+    for (const step of ['new', 'old', 'merging']) await store.mkdir(childOf(guard, step));
+    if (isSingleFile) return store.rename(parts[0].path, fresh);
+    const options = { concurrency: CONCURRENT_REQUESTS };
+    await store.mkdir(fresh);
+    await pMap(folders, (folder) => store.mkdir(childOf(fresh, folder)), options);
+    await writeWhole(store, childOf(fresh, MARKER), markerText(marker));
+    if (overwrite === 'partitions')
+      await writeWhole(store, childOf(guard, 'journal'), JSON.stringify([...folders, MARKER]));
+    await pMap(parts, ({ path, name }) => store.rename(path, childOf(fresh, name)), options);
+  }
+
+  async commit(parts: Part[], marker: Marker): Promise<void> {
+    const { store, guard } = this;
+    const { destination, overwrite, isSingleFile } = this.request;
+    const [fresh, old, merging] = ['new', 'old', 'merging'].map((step) =>
+      childOf(guard, `${step}/${nameOf(destination)}`),
+    );
+    await this.gather(parts, marker, fresh);
+    const existing = await store.stat(destination);
+    if (existing !== undefined && !overwrite) throw cannotSave(destination, TAKEN);
+    try {
+      if (existing !== undefined && overwrite === 'partitions') {
+        await store.rename(destination, merging);
+        return await finishMerging(store, guard, merging);
+      }
+      // An output that was private stays so.
+      if (existing !== undefined) await store.copyMode(destination, fresh);
+      if (existing !== undefined && (existing.isFolder || !isSingleFile)) await store.rename(destination, old);
+      await store.rename(fresh, destination);
+    } catch (error) {
+      const isTaken = existing === undefined && (await store.stat(destination)) !== undefined;
+      throw cannotSave(
+        destination,
+        isTaken ? TAKEN : `it cannot be replaced (${messageOf(error)}). Choose another path`,
+      );
+    }
+  }
+}

@@ -1,0 +1,56 @@
+// Finds the store of a path. The code of a remote one is loaded on first use.
+import { LRUCache } from 'lru-cache';
+import { local } from './local.js';
+import { partsOf } from './paths.js';
+import type { Store, StoreVariables } from './store.js';
+
+interface Kind {
+  /** The variables of a group make sense only together. */
+  variables: string[][];
+  open(env: StoreVariables): Promise<Store>;
+}
+
+const s3: Kind = {
+  variables: [
+    ['AWS_ENDPOINT_URL', 'AWS_ENDPOINT_URL_S3'],
+    ['AWS_REGION', 'AWS_DEFAULT_REGION'],
+    ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN', 'AWS_PROFILE'],
+  ],
+  open: async (env) => new (await import('./s3.js')).S3(await (await import('./s3-client.js')).connect(env)),
+};
+const webhdfs: Kind = {
+  variables: [['HADOOP_USER_NAME', 'HADOOP_DELEGATION_TOKEN']],
+  open: async (env) => new (await import('./webhdfs.js')).WebHdfs(env),
+};
+const KINDS: Map<string, Kind> = new Map(Object.entries({ s3, s3a: s3, s3n: s3, webhdfs, swebhdfs: webhdfs }));
+
+const stores: LRUCache<string, Promise<Store>> = new LRUCache({ max: 16 });
+const used: Set<Kind> = new Set();
+
+export function isKnownScheme(scheme: string): boolean {
+  return KINDS.has(scheme);
+}
+
+/** The part of this thread's environment that the stores of these paths read. */
+export function variablesFor(...paths: string[]): StoreVariables {
+  const names = paths.flatMap((path) => KINDS.get(partsOf(path).scheme)?.variables.flat() ?? []);
+  return Object.fromEntries(names.map((name) => [name, process.env[name]]));
+}
+
+/** The variables of the stores that this process has used, for a host that has none of the same group in `own`. */
+export function variablesToShare(own: StoreVariables): string[] {
+  const groups = [...used].flatMap(({ variables }) => variables).filter((group) => !group.some((name) => name in own));
+  // A profile is in a file that the other host need not have.
+  return groups.flat().filter((name) => name !== 'AWS_PROFILE');
+}
+
+export async function storeOf(path: string, env: StoreVariables = variablesFor(path)): Promise<Store> {
+  const { scheme } = partsOf(path);
+  const kind = KINDS.get(scheme);
+  if (kind === undefined) return local;
+  used.add(kind);
+  const key = JSON.stringify([scheme, env]);
+  const store = stores.get(key) ?? kind.open(env);
+  stores.set(key, store);
+  return store;
+}

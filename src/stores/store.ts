@@ -1,0 +1,85 @@
+// The one interface to the places where files are kept. A path is absolute: local, or `scheme://authority/path`.
+
+/** How many small requests to a store are under way at once. */
+export const CONCURRENT_REQUESTS = 16;
+
+/** A file or a folder. */
+export interface Entry {
+  path: string;
+  isFolder: boolean;
+  size: number;
+  modifiedMs: number;
+  /** Changes when the file does. */
+  version: string;
+  /** On a local disk, it tells a file from one that was put in its place. */
+  inode?: number;
+  /** Why it cannot be read, if it cannot. */
+  problem?: Error;
+}
+
+/** What it takes to read a file that has been listed. */
+export type InputFile = Pick<Entry, 'path' | 'size' | 'version' | 'inode'>;
+
+/** A file that is being written. One call has to settle before the next. */
+export interface Upload {
+  write(bytes: Uint8Array): Promise<void>;
+  /** An object store gives a receipt, and shows the file only once that is published. */
+  finish(): Promise<string>;
+  abort(): Promise<void>;
+}
+
+interface Common {
+  stat(path: string): Promise<Entry | undefined>;
+  /** What is directly in the folder, and has a name that is wanted. */
+  list(folder: string, isWanted: (name: string) => boolean): Promise<Entry[]>;
+  /** The bytes from `start` up to `end`. It fails if the file is no longer that version. */
+  read(file: InputFile, start: number, end: number): AsyncIterable<Uint8Array>;
+  create(path: string): Upload;
+  /** Removes a file, or a folder with all that is in it, if it is there. */
+  remove(path: string): Promise<void>;
+  /** The hosts that hold the byte at each of the file's offsets. */
+  hostsOf?(file: InputFile, offsets: number[]): Promise<string[][]>;
+}
+
+export interface FileSystem extends Common {
+  readonly kind: 'folders';
+  /** Makes its parents too. */
+  mkdir(path: string, mode?: number): Promise<void>;
+  /** All at once or not at all. It replaces a file or an empty folder, and nothing else. */
+  rename(from: string, to: string): Promise<void>;
+  /** Gives `path` the permissions of `model`. */
+  copyMode(model: string, path: string): Promise<void>;
+  /** The path without links, as far as it exists. */
+  realPath(path: string): string;
+}
+
+export interface ObjectStore extends Common {
+  readonly kind: 'objects';
+  /** The files at any depth whose paths start with `prefix`. */
+  listAll(prefix: string): Promise<Entry[]>;
+  publish(path: string, receipt: string): Promise<void>;
+  /** Writes a small file at once. It is refused with `false` unless what is there has that version, or is absent for `null`. */
+  put(path: string, text: string, ifVersion?: string | null): Promise<boolean>;
+  removeFile(path: string): Promise<void>;
+  /** Drops the unpublished uploads whose paths start with `prefix` and are unwanted. */
+  abandon(prefix: string, isUnwanted: (path: string) => boolean): Promise<void>;
+}
+
+export type Store = FileSystem | ObjectStore;
+
+/** The environment variables that say where stores are, and who is asking. */
+export type StoreVariables = Record<string, string | undefined>;
+
+export async function readText(store: Store, file: InputFile): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of store.read(file, 0, file.size)) chunks.push(chunk);
+  return Buffer.concat(chunks).toString();
+}
+
+/** Writes a file that is there as soon as this settles. */
+export async function writeWhole(store: Store, path: string, text: string): Promise<void> {
+  const upload = store.create(path);
+  await upload.write(Buffer.from(text));
+  const receipt = await upload.finish();
+  if (store.kind === 'objects') await store.publish(path, receipt);
+}
