@@ -25,6 +25,8 @@ export interface ContextOptions {
   maxResultSize?: string | number;
   /** Files or folders to add, as `addFile` does. */
   files?: readonly (string | URL)[];
+  /** Installed packages to send to other hosts that cannot be seen to be needed, such as a plugin that is loaded by a computed name. */
+  packages?: readonly string[];
   /** Whether a task that is far slower than the others gets a second attempt beside it. The default is false. */
   speculation?: boolean;
   /** Where executors reach the driver. The default is the host in a `listen://` master, or this host's name for `0.0.0.0`. */

@@ -5,7 +5,8 @@ import type { Accumulator } from './shared.js';
 export type Paths = string | URL | readonly (string | URL)[];
 
 /** A Buffer, as far as the program's types know of one. */
-export type Bytes = typeof globalThis extends { Buffer: { alloc(size: number): infer Made } } ? Made : Uint8Array;
+export type Bytes =
+  typeof globalThis extends Record<'Buffer', Record<'alloc', (size: number) => infer Made>> ? Made : Uint8Array;
 
 /** What every reader takes. */
 export interface ReadOptions {

@@ -16,6 +16,7 @@ export type ColumnType = ScalarType | readonly [ColumnType] | ReadonlyMap<Scalar
 
 /** The columns of a Parquet or an Arrow file, or the properties of a nested object. Any of them may be null. */
 export interface Schema {
+  /** The type of the column of this name. */
   readonly [column: string]: ColumnType;
 }
 

@@ -121,8 +121,7 @@ export class ParcelWriter extends ValueWriter {
   private closure(closure: Closure): void {
     const { fn, analysis, script, variables } = closure;
     this.hasVariables ||= variables.length > 0;
-    const strings = variables.flatMap(({ value }) => (typeof value === 'string' && value.length < 256 ? value : []));
-    this.sources.push({ text: analysis.text, strings, path: script.path });
+    this.sources.push({ text: analysis.text, path: script.path });
     const early = variables.filter(({ name }) => analysis.early.has(name));
     const late = variables.filter(({ name }) => !analysis.early.has(name));
     const constants = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);

@@ -35,8 +35,8 @@ export interface Shipment {
   handles: Handle[];
   /** Whether any function in it closes over a variable. */
   hasVariables: boolean;
-  /** The source of each function in it, with the strings that it captures, and the file that it is from. */
-  sources: { text: string; strings: string[]; path: string }[];
+  /** The source of each function in it, and the file that it is from. */
+  sources: { text: string; path: string }[];
 }
 
 /** Something that functions capture by name, and that each thread has one of: a broadcast, a resource or an accumulator. */

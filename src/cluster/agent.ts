@@ -1,5 +1,6 @@
 // `firesteel executor`: calls a driver, runs an executor as its child, and passes frames between the two. It outlives
 // the executor, so it can say why that died, and start another.
+import { randomUUID } from 'node:crypto';
 import { isIP, type Socket } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +10,7 @@ import { removeFolder } from '../common/owner.js';
 import { notify } from '../common/text.js';
 import { type Address, isLoopback, showAddress } from '../net/address.js';
 import { Channel } from '../net/channel.js';
-import { connectSecurely, isWrongKey } from '../net/secure.js';
+import { connectSecurely, isWrongKey, SecureServer } from '../net/secure.js';
 import { defaultMemoryOf, maxThreadsOf } from '../plan/memory.js';
 import type { FromExecutor } from '../plan/messages.js';
 import {
@@ -49,7 +50,9 @@ type DriverChannel = Channel<Welcome | Refused, Hello | FromExecutor>;
 export class Agent {
   private readonly key: Uint8Array = keyFromEnvironment();
   private readonly driverName: string;
+  private readonly site: string = randomUUID();
   private hasJoined = false;
+  private hasDriverEnded = false;
   private failedStarts = 0;
 
   /** When `leaving` fires, the driver is told that the executor has left, and `run` returns. */
@@ -63,10 +66,12 @@ export class Agent {
   /** Returns when the driver has ended. */
   async run(): Promise<void> {
     removeFolder(createScratch(this.options.localDir, '--local-dir'));
+    await this.checkPort();
     let deadline = performance.now() + this.options.waitMs;
     for (let tries = 0; !this.leaving.aborted; tries++) {
       try {
         await this.join();
+        if (this.hasDriverEnded) return notify(`${this.driverName} has ended.`);
         deadline = performance.now() + this.options.waitMs;
       } catch (error) {
         if (error instanceof FiresteelError) throw error;
@@ -80,6 +85,19 @@ export class Agent {
         if (tries === 0) notify(`waiting for ${this.driverName} (${problem}).`);
         await sleep(RETRY_MS);
       }
+    }
+  }
+
+  private async checkPort(): Promise<void> {
+    const { bind, port } = this.options;
+    const server = new SecureServer(this.key, (socket) => socket.destroy());
+    try {
+      await server.listen(bind ?? '127.0.0.1', port);
+    } catch (error) {
+      const remedy = 'Give --bind an address of this host, and --port one that is free.';
+      throw new FiresteelError('BAD_OPTION', `Cannot listen for other executors (${messageOf(error)}). ${remedy}`);
+    } finally {
+      server.close();
     }
   }
 
@@ -111,7 +129,14 @@ export class Agent {
         );
         void channel.closed.then((error) => isAnswered || reject(error ?? new Error('it hung up')));
         const variables = Object.keys(envWithoutSecret());
-        channel.send({ type: 'hello', version: ownVersion(), hostName: hostname(), peerHost, variables });
+        channel.send({
+          type: 'hello',
+          version: ownVersion(),
+          site: this.site,
+          hostName: hostname(),
+          peerHost,
+          variables,
+        });
       });
     } finally {
       clearTimeout(timer);
@@ -143,6 +168,7 @@ export class Agent {
     this.hasJoined = true;
     this.failedStarts++;
     driver.relayTo(child.channel.socket);
+    driver.answerBytes('midFrame');
     child.channel.onMessage = (message) => {
       driver.send(message);
       if (message.type !== 'ready') return;
@@ -155,12 +181,18 @@ export class Agent {
     const left = new Promise<void>((resolve) => {
       this.leaving.addEventListener('abort', () => resolve(), { signal: finished.signal });
       if (this.leaving.aborted) resolve();
+      driver.onGoodbye = () => {
+        this.hasDriverEnded = true;
+        resolve();
+      };
     });
     const crash = await Promise.race([child.ended, driver.closed.then(() => undefined), left]);
     finished.abort();
+    if (crash === undefined) child.stop();
+    // A driver that is stopping waits for resources to be disposed of.
+    if (this.hasDriverEnded) await child.ended;
     driver.send({ type: 'ended', reason: crash ?? 'was told to leave', isPlanned: crash === undefined });
     (driver.socket as Socket).destroySoon();
-    if (crash === undefined) child.stop();
     await Promise.all([child.ended, Promise.race([driver.closed, sleep(FAREWELL_MS, undefined, { ref: false })])]);
     removeFolder(root);
     if (crash === undefined) this.failedStarts = 0;

@@ -8,6 +8,8 @@ export interface Connection {
   readonly channel: Channel<FromExecutor, ToExecutor>;
   /** For messages. */
   readonly hostName: string;
+  /** The same for an executor and for those that replace it on another host, which may be what is at fault. */
+  readonly site?: string;
   /** Where other executors reach it. It is empty if they should do so as they reach the driver. */
   readonly peerHost: string;
   /** The environment that it started with. */

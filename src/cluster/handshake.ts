@@ -12,6 +12,8 @@ export const GREETING_MS = 10_000;
 export interface Hello {
   type: 'hello';
   version: string;
+  /** Random, and the same each time that one `firesteel executor` calls. */
+  site: string;
   hostName: string;
   peerHost: string;
   /** The names of the host's environment variables. */

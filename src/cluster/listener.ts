@@ -11,7 +11,7 @@ import { notify } from '../common/text.js';
 import { type Address, isWildcard, showAddress } from '../net/address.js';
 import { Channel } from '../net/channel.js';
 import { SecureServer } from '../net/secure.js';
-import type { FromExecutor, Guard, ToExecutor } from '../plan/messages.js';
+import { DISPOSE_MS, type FromExecutor, type Guard, type ToExecutor } from '../plan/messages.js';
 import type { Cluster, ClusterListener, Connection } from './cluster.js';
 import {
   GREETING_MS,
@@ -43,12 +43,17 @@ function connectionOf(channel: Connection['channel'], hello: Hello, driverHost: 
   const socket = channel.socket as Socket;
   return {
     channel,
+    site: hello.site,
     hostName: hello.hostName,
     peerHost: hello.peerHost || (driverHost ?? ''),
     env: Object.fromEntries(hello.variables.map((name) => [name, ''])),
     ended: channel.closed.then((error) => `lost its connection to the driver${error ? ` (${error.message})` : ''}`),
     keepAlive: (isNeeded) => (isNeeded ? socket.ref() : socket.unref()),
-    stop: () => socket.ref().destroy(),
+    stop() {
+      channel.sendGoodbye();
+      const timer = setTimeout(() => socket.destroy(), DISPOSE_MS + 1000);
+      socket.ref().on('close', () => clearTimeout(timer));
+    },
     kill: () => socket.destroy(),
   };
 }

@@ -96,6 +96,6 @@ export class LocalExecutor implements Connection {
       return 'was killed by SIGKILL. If nobody sent that, the system ran short of memory: hold less in Buffers, or lower executorMemory';
     }
     const said = this.stderr.trim().slice(0, KEPT_STDERR);
-    return `crashed with ${signal ?? `status ${status}`}${said === '' ? '' : `, saying:\n${said}\n`}`;
+    return `crashed with ${signal ?? `status ${status}`}${said === '' ? '' : `, saying: ${said.replace(/\.$/, '')}`}`;
   }
 }

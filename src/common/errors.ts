@@ -63,6 +63,11 @@ export function codeOf(error: unknown): string | undefined {
   return (error as { code?: string } | null | undefined)?.code;
 }
 
+/** @internal */
+export function isMissingModule(error: unknown): boolean {
+  return /^(ERR_)?MODULE_NOT_FOUND$/.test(codeOf(error) ?? '');
+}
+
 /** The message of anything that can be thrown. */
 export function messageOf(error: unknown): string {
   return (error as { message?: string } | null | undefined)?.message ?? String(error);

@@ -1,5 +1,6 @@
 // Does the input and output for the scheduler: feeds it what happens, and carries out what it commands.
 import { EventEmitter } from 'node:events';
+import { envWithoutSecret } from '../cluster/secret.js';
 import { decodeRows } from '../codec/batch.js';
 import { FiresteelError } from '../common/errors.js';
 import { type Exchange, newId, type Target } from '../plan/graph.js';
@@ -32,7 +33,10 @@ const TICK_MS = 100;
 
 const unstopped: Set<Driver> = new Set();
 process.on('exit', () => {
-  for (const driver of unstopped) driver.folders.removeLocal();
+  for (const driver of unstopped) {
+    driver.executors.sayGoodbye();
+    driver.folders.removeLocal();
+  }
 });
 
 export class Driver implements JobRunner {
@@ -68,7 +72,7 @@ export class Driver implements JobRunner {
       this.dispatch({ type: 'exchangeReleased', exchangeId }),
     );
     this.folders = new Folders(settings.localDir, (guard) => this.executors.cluster.guard(guard));
-    this.app = { maxResultBytes, setUps: [], files: this.folders.files };
+    this.app = { maxResultBytes, setUps: [], files: this.folders.files, packages: settings.packages };
     unstopped.add(this);
     const start: ConstructorParameters<typeof Executors>[1] = (listener) => plan.start(this.folders.scratch, listener);
     this.executors = new Executors(plan.isRemote, start, settings.executorTimeoutMs, this.app, {
@@ -81,9 +85,11 @@ export class Driver implements JobRunner {
 
   private onMessage(executorId: number, message: FromExecutor): void {
     switch (message.type) {
-      case 'askPermit': {
-        const delayMs = this.rateLimits.reserve(message);
-        this.executors.send(executorId, { type: 'permit', requestId: message.requestId, delayMs });
+      case 'ask': {
+        const { requestId, question } = message;
+        const value =
+          'variable' in question ? envWithoutSecret()[question.variable] : this.rateLimits.reserve(question);
+        this.executors.send(executorId, { type: 'answer', requestId, value });
         break;
       }
       case 'overflowed':

@@ -9,9 +9,9 @@ import { pack } from '../net/channel.js';
 import type { FromExecutor, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
 import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
-import { variablesToShare } from '../stores/index.js';
+import { maySupply } from '../stores/index.js';
 import { MirrorSender } from './mirror-sender.js';
-import { loadsOf, moduleFilesOf, variableNamesOf } from './needs.js';
+import { loadsOf, mainFile, moduleFilesOf } from './needs.js';
 import { Outbox } from './outbox.js';
 import { type Application, handlesOf, planOf, shipmentsOf, specOf } from './stage-plan.js';
 
@@ -57,7 +57,7 @@ export class ExecutorLink {
     const { channel } = this.connection;
     const bytes = (channel.socket as Socket).bytesRead;
     this.heard = { bytes, pingsAgo: bytes === this.heard.bytes ? this.heard.pingsAgo + 1 : 0 };
-    channel.send({ type: 'ping' });
+    channel.sendHeartbeat();
     return this.heard.pingsAgo;
   }
 
@@ -86,12 +86,12 @@ export class ExecutorLink {
 
   private openSet(set: TaskSet, peers: Peer[]): void {
     const shipments = shipmentsOf(set.stage, this.app.setUps);
-    if (this.mirror !== undefined) this.outbox.stream(filesFor(this.mirror, shipments, [...this.app.files.values()]));
+    if (this.mirror !== undefined) this.outbox.stream(filesFor(this.mirror, shipments, this.app));
     const plan: StagePlan = {
       ...planOf(set, shipments, this.app),
       executorId: this.id,
       peers,
-      env: this.envFor(shipments),
+      ...this.environment(),
     };
     plan.parcels = plan.parcels.map((parcel) =>
       parcel.bytes.length > INLINE_PARCEL_BYTES ? this.sendOnce(parcel) : parcel,
@@ -108,12 +108,13 @@ export class ExecutorLink {
     this.outbox.send({ type: 'openSet', setId: set.id, plan: pack(plan), cache, cwd: process.cwd(), timeZone });
   }
 
-  /** A child gets all that has changed. Another host keeps its own, and gets only what the functions ask for. */
-  private envFor(shipments: Shipment[]): StagePlan['env'] {
+  /** A child gets all that has changed. Another host keeps its own, and is offered what it lacks. */
+  private environment(): Pick<StagePlan, 'env' | 'offered'> {
     const [own, env] = [this.connection.env, envWithoutSecret()];
-    const wanted = this.mirror && new Set([...variableNamesOf(shipments), ...variablesToShare(own)]);
-    const isSent = (name: string): boolean => (wanted ? wanted.has(name) && !(name in own) : env[name] !== own[name]);
-    return Object.keys({ ...own, ...env }).flatMap((name) => (isSent(name) ? [[name, env[name]]] : []));
+    if (this.mirror !== undefined)
+      return { env: [], offered: Object.keys(env).filter((name) => !(name in own) && maySupply(name, own)) };
+    const changed = Object.keys({ ...own, ...env }).filter((name) => env[name] !== own[name]);
+    return { env: changed.map((name) => [name, env[name]]), offered: [] };
   }
 
   private sendOnce(parcel: Parcel): Parcel {
@@ -132,8 +133,13 @@ function* piecesOf({ id, bytes }: Parcel): Generator<ToExecutor> {
     yield { type: 'appendParcel', parcel: id, bytes: bytes.subarray(at, at + MB) };
 }
 
-function* filesFor(mirror: MirrorSender, shipments: Shipment[], added: string[]): Generator<ToExecutor> {
-  for (const path of added) yield* mirror.tree(path);
+function* filesFor(
+  mirror: MirrorSender,
+  shipments: Shipment[],
+  { files, packages }: Application,
+): Generator<ToExecutor> {
+  for (const path of files.values()) yield* mirror.tree(path);
+  for (const name of packages) yield* mirror.load(name, mainFile());
   for (const file of moduleFilesOf(shipments)) yield* mirror.packageOf(file);
   for (const [specifier, from] of loadsOf(shipments)) yield* mirror.load(specifier, from);
 }

@@ -1,7 +1,7 @@
 // The executors of one application: takes them from the cluster, listens for their heartbeats, and tells the
 // scheduler as they come and go.
 import type { Cluster, ClusterListener, Connection } from '../cluster/cluster.js';
-import { FiresteelError, messageOf } from '../common/errors.js';
+import { messageOf } from '../common/errors.js';
 import { notify } from '../common/text.js';
 import type { Address } from '../net/address.js';
 import type { FromExecutor, ToExecutor } from '../plan/messages.js';
@@ -58,11 +58,7 @@ export class Executors {
     const link: ExecutorLink = new ExecutorLink(this.nextId++, connection, this.isRemote, this.app, {
       onMessage: (message) => this.links.has(link.id) && this.receive(link, message),
       onHeld: this.listener.onHeld,
-      onUnreadable: (error) => {
-        const message = `Cannot send an executor a file that the job needs (${messageOf(error)}). Make it readable.`;
-        this.listener.onFailure(new FiresteelError('CANNOT_SHIP', message));
-        this.lose(link, 'could not be sent a file', true);
-      },
+      onUnreadable: (error) => this.lose(link, `could not be sent a file that it needs (${messageOf(error)})`),
     });
     this.links.set(link.id, link);
     this.ending.add(connection);
@@ -85,6 +81,7 @@ export class Executors {
         threads: message.threads,
         host: connection.hostName,
         address: connection.peerHost,
+        site: connection.site,
       } as const;
       if (this.gathered === undefined) this.listener.onEvent(event);
       else if (this.gathered.push(event) >= this.cluster.size) this.stopGathering();
@@ -137,6 +134,11 @@ export class Executors {
     if (isNeeded !== this.isNeeded) for (const connection of this.ending) connection.keepAlive(isNeeded);
     this.isNeeded = isNeeded;
     this.cluster.update(isNeeded, this.count);
+  }
+
+  /** Executors on other hosts would otherwise take the end of the program for a fault of the network. */
+  sayGoodbye(): void {
+    for (const { connection } of this.links.values()) connection.channel.sendGoodbye();
   }
 
   async stop(): Promise<void> {

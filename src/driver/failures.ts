@@ -2,7 +2,7 @@
 import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { unpackThrown } from '../closure/thrown.js';
-import { codeOf, FiresteelError } from '../common/errors.js';
+import { codeOf, FiresteelError, isMissingModule } from '../common/errors.js';
 import { show } from '../common/text.js';
 import type { Stage, StageFailure } from '../scheduler/stage.js';
 import { classTableOf, shipmentsOf } from './stage-plan.js';
@@ -39,9 +39,9 @@ function summaryOf(cause: unknown): string {
 
 /** A missing method, in a stage that uses packages, is often one that a plugin adds. */
 function hintFor(cause: unknown, stage: Stage, isRemote: boolean): string {
-  if (isRemote && /^(ERR_)?MODULE_NOT_FOUND$/.test(codeOf(cause) ?? '')) {
-    return '. An executor on another host is sent only the modules whose names are written out in import() or require().';
-  }
+  if (isRemote && isMissingModule(cause)) return '. If the driver has that package, name it in the `packages` option.';
+  if (codeOf(cause) === 'ERR_UNKNOWN_FILE_EXTENSION')
+    return '. A task loads only JavaScript: import it at the top of your file instead.';
   if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
   const modules = shipmentsOf(stage).flatMap(({ parcel }) => parcel.modules);
   if (!modules.some((module) => module.includes('node_modules'))) return '';

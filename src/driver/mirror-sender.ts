@@ -1,5 +1,5 @@
 // Finds the files that an executor on another host needs, and sends each of them once. See `common/mirror.ts`.
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { packageRootOf, pathOf } from '../closure/scripts.js';
@@ -9,8 +9,8 @@ import { MB } from '../common/text.js';
 import type { MirrorEntry } from '../plan/messages.js';
 
 const require = createRequire(import.meta.url);
-/** Types, source maps, history and local secrets stay behind. A package's own packages are found by name. */
-const UNUSED = /^(node_modules|\.git|\.env(\..*)?)$|\.d\.[cm]?ts$|\.(d\.)?[cm]?[jt]s\.map$/;
+/** History and secrets stay behind, and a package's own packages are found by name. */
+const LEFT_BEHIND = /^(node_modules|\.git|\.npmrc|\.env(\..*)?)$/;
 
 type Entries = Generator<MirrorEntry, void>;
 
@@ -19,10 +19,25 @@ function* ancestorsOf(folder: string): Generator<string> {
   if (dirname(folder) !== folder) yield* ancestorsOf(dirname(folder));
 }
 
+/** What a task could not read here either is left out. */
+function isReadable(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function dependenciesOf(root: string): string[] {
   const file = join(root, 'package.json');
   const manifest = existsSync(file) ? require(file) : {};
-  return Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies, ...manifest.peerDependencies });
+  return Object.keys({
+    ...manifest.dependencies,
+    ...manifest.optionalDependencies,
+    ...manifest.peerDependencies,
+    ...manifest.peerDependenciesMeta,
+  });
 }
 
 /** The names of the packages that the files in `root` have required here, whether or not it declares them. */
@@ -42,9 +57,9 @@ export class MirrorSender {
     return this.seen.size < this.seen.add(`${kind} ${name}`).size;
   }
 
-  /** A file, or a folder with all that is in it. A link in it is sent as what it leads to. */
+  /** A file, or a folder with all that is in it. A link in it is sent as what it leads to. `unwanted` is for its top level. */
   *tree(path: string, unwanted?: RegExp, above: string[] = []): Entries {
-    const stats = statSync(path, { throwIfNoEntry: false });
+    const stats = isReadable(path) ? statSync(path) : undefined;
     if (stats?.isFile() && this.isNew('file', path)) {
       const buffer = Buffer.allocUnsafe(Math.min(MB, stats.size));
       for (let at = 0; at === 0 || at < stats.size; at += MB) {
@@ -54,7 +69,7 @@ export class MirrorSender {
     } else if (stats?.isDirectory() && this.isNew('folder', path) && !above.includes(realpathSync(path))) {
       yield { type: 'mirrorFolder', path };
       const names = readdirSync(path).filter((name) => !unwanted?.test(name));
-      for (const name of names) yield* this.tree(join(path, name), unwanted, [...above, realpathSync(path)]);
+      for (const name of names) yield* this.tree(join(path, name), undefined, [...above, realpathSync(path)]);
     }
   }
 
@@ -66,7 +81,7 @@ export class MirrorSender {
 
   private *package(root: string): Entries {
     if (!this.isNew('package', root)) return;
-    yield* this.tree(root, UNUSED);
+    yield* this.tree(root, LEFT_BEHIND);
     for (const name of new Set([...dependenciesOf(root), ...requiredBy(root)])) yield* this.packageNamed(name, root);
   }
 
@@ -83,9 +98,16 @@ export class MirrorSender {
   /** What `import(specifier)` in the file `from` would load. */
   *load(specifier: string, from: string): Entries {
     if (isBuiltin(specifier) || !this.isNew('load', `${specifier} ${from}`)) return;
+    yield* this.manifestOf(from);
     const isPath = /^[.#]/.test(specifier) || isAbsolute(pathOf(specifier));
     if (isPath) yield* this.ownModule(specifier, from);
     else yield* this.packageNamed(/^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] as string, dirname(from));
+  }
+
+  /** It says whether the file is an ES module, and what its `#` imports mean. */
+  private *manifestOf(file: string): Entries {
+    const manifest = [...ancestorsOf(dirname(file))].map((folder) => join(folder, 'package.json')).find(existsSync);
+    if (manifest !== undefined) yield* this.tree(manifest);
   }
 
   /** One of the program's own files, and all that it imports. */
@@ -94,9 +116,7 @@ export class MirrorSender {
     for (const [name, { imports }] of inputs.filter(([input]) => input !== '<stdin>')) {
       const file = resolve(dirname(from), name);
       yield* this.tree(file);
-      // It says whether the file is an ES module, and what its `#` imports mean.
-      const manifest = [...ancestorsOf(dirname(file))].map((folder) => join(folder, 'package.json')).find(existsSync);
-      if (manifest !== undefined) yield* this.tree(manifest);
+      yield* this.manifestOf(file);
       for (const { path } of imports.filter(({ external }) => external)) yield* this.load(path, file);
     }
   }

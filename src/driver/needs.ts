@@ -1,5 +1,6 @@
 // What the functions of a stage need of the driver's machine, besides what they capture.
-import { isAbsolute } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { isAbsolute, resolve } from 'node:path';
 import type { Shipment } from '../closure/parcel.js';
 import { pathOf } from '../closure/scripts.js';
 
@@ -18,9 +19,8 @@ export function loadsOf(shipments: Shipment[]): [specifier: string, from: string
     .flatMap(({ text, path }) => Array.from(text.matchAll(LOAD), (match): [string, string] => [match[2], path]));
 }
 
-/** The words that could name an environment variable that the functions read. */
-export function variableNamesOf(shipments: Shipment[]): Set<string> {
-  const readers = shipments.filter(({ sources }) => sources.some(({ text }) => /env/i.test(text)));
-  const texts = readers.flatMap(({ sources }) => sources.flatMap(({ text, strings }) => [text, ...strings]));
-  return new Set(texts.flatMap((text) => text.match(/\w+/g) ?? []));
+/** The program's own file, from which the names in the `packages` option are resolved. */
+export function mainFile(): string {
+  const script = process.argv[1] ?? '';
+  return existsSync(script) && !script.includes('node_modules') ? realpathSync(script) : resolve('index.js');
 }

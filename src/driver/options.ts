@@ -20,6 +20,7 @@ export interface Settings {
   executorTimeoutMs: number;
   speculation: boolean;
   files: string[];
+  packages: string[];
   localDir: string;
   maxTaskFailures: number;
   defaultParallelism: number;
@@ -116,6 +117,12 @@ export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
     expected: 'an array of paths',
     parse: paths,
   },
+  packages: {
+    placeholder: 'names',
+    help: 'npm packages, with commas between, to send to other hosts besides those that tasks are seen to use',
+    expected: 'an array of the names of packages',
+    parse: (value) => paths(value)?.map(String),
+  },
   speculation: {
     help: 'run a second attempt of a task that is far slower than the others (default: off)',
     expected: 'true or false',
@@ -196,6 +203,7 @@ export function resolveSettings(options: ContextOptions, env: NodeJS.ProcessEnv)
     executorTimeoutMs: 10_000,
     speculation: false,
     files: [],
+    packages: [],
     maxResultSize: Math.floor(getHeapStatistics().heap_size_limit / 3),
     ...given,
     master,

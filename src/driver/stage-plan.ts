@@ -13,6 +13,8 @@ export interface Application {
   maxResultBytes: number;
   setUps: Shipment[];
   files: Map<string, string>;
+  /** To send to other hosts, besides those that functions are seen to use. */
+  packages: string[];
 }
 
 export function shipmentsOf({ target, shipments }: Stage, setUps: Shipment[] = []): Shipment[] {
@@ -37,7 +39,7 @@ export function planOf(
   { stage, inputs }: TaskSet,
   shipments: Shipment[],
   app: Application,
-): Omit<StagePlan, 'executorId' | 'peers' | 'env'> {
+): Omit<StagePlan, 'executorId' | 'peers' | 'env' | 'offered'> {
   const { target } = stage;
   const handles = handlesOf(shipments);
   return {

@@ -6,11 +6,13 @@ import { useMirror } from '../common/mirror.js';
 import type { Channel } from '../net/channel.js';
 import { budgetOf } from '../plan/memory.js';
 import {
+  type Answer,
   DISPOSE_MS,
   type ExecutorConfig,
   type FromExecutor,
   type Guard,
   type Outcome,
+  type Question,
   type ToExecutor,
 } from '../plan/messages.js';
 import { type Block, readBlock } from '../storage/block.js';
@@ -22,18 +24,13 @@ import { Thread } from './thread.js';
 
 type Message<Type> = Extract<ToExecutor, { type: Type }>;
 
-/** It says that it is alive whenever bytes come, at most this often, so a ping behind a long message is not missed. */
-const PONG_MS = 50;
-
 export class Executor {
   private readonly threads: Thread[];
   private readonly blocks: BlockStore;
   private readonly sets: Map<number, Message<'openSet'>> = new Map();
-  private readonly permits: Map<number, (delayMs: number) => void> = new Map();
+  private readonly questions: Map<number, (value: Answer) => void> = new Map();
   private nextRequestId = 0;
   private guard: Guard | undefined;
-
-  private pongedAtMs = 0;
 
   constructor(
     private readonly config: ExecutorConfig,
@@ -43,13 +40,10 @@ export class Executor {
     useMirror(mirror);
     if (mirror !== undefined) startMirror(mirror);
     const budget = budgetOf(config.memoryBytes, config.threads, network !== undefined);
-    const askPermit = this.askPermit.bind(this);
-    this.threads = Array.from(
-      { length: config.threads },
-      () => new Thread({ scratch, budget, network, mirror }, askPermit),
-    );
+    const ask = this.ask.bind(this);
+    this.threads = Array.from({ length: config.threads }, () => new Thread({ scratch, budget, network, mirror }, ask));
     this.blocks = new BlockStore(budget.storageBytes, (block) => channel.send({ type: 'overflowed', block }));
-    channel.socket.on('data', () => this.pong());
+    channel.answerBytes('always');
     this.start().catch((error) => giveUp(messageOf(error)));
   }
 
@@ -58,12 +52,6 @@ export class Executor {
     const serving = network && import('../fetch/server.js').then(({ serve }) => serve(network, scratch, this.blocks));
     const [port = 0] = await Promise.all([serving, ...this.threads.map((thread) => thread.start())]);
     this.channel.send({ type: 'ready', threads, port });
-  }
-
-  private pong(): void {
-    if (performance.now() < this.pongedAtMs + PONG_MS) return;
-    this.pongedAtMs = performance.now();
-    this.channel.send({ type: 'pong' });
   }
 
   receive(message: ToExecutor): void {
@@ -99,9 +87,9 @@ export class Executor {
       case 'removeFiles':
         for (const file of message.files) this.blocks.remove(file);
         break;
-      case 'permit':
-        this.permits.get(message.requestId)?.(message.delayMs);
-        this.permits.delete(message.requestId);
+      case 'answer':
+        this.questions.get(message.requestId)?.(message.value);
+        this.questions.delete(message.requestId);
         break;
       case 'guard':
         this.guard = message;
@@ -114,10 +102,10 @@ export class Executor {
     for (const thread of this.threads) thread.close(setId);
   }
 
-  private askPermit(limitId: number, durationMs: number): Promise<number> {
+  private ask(question: Question): Promise<Answer> {
     return new Promise((resolve) => {
-      this.permits.set(++this.nextRequestId, resolve);
-      this.channel.send({ type: 'askPermit', requestId: this.nextRequestId, limitId, durationMs });
+      this.questions.set(++this.nextRequestId, resolve);
+      this.channel.send({ type: 'ask', requestId: this.nextRequestId, question });
     });
   }
 

@@ -7,8 +7,9 @@ import { codeOf, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
 import type { StreamConnection } from '../io/streams.js';
 import { outOfMemory } from '../plan/memory.js';
-import type { Outcome, TaskSpec } from '../plan/messages.js';
-import { filePrefixOf, type ThreadServices, type ThreadSetup } from './task.js';
+import type { Answer, Outcome, Question, TaskSpec } from '../plan/messages.js';
+import { answerVariable, type VariableRequest } from './environment.js';
+import { filePrefixOf, type ThreadSetup } from './task.js';
 import type { Control, PermitRequest, Request, Response } from './worker.js';
 
 const WORKER = new URL('./worker.js', import.meta.url).href;
@@ -28,7 +29,7 @@ export class Thread {
 
   constructor(
     setup: Omit<ThreadSetup, 'stop'>,
-    private readonly askPermit: ThreadServices['askPermit'],
+    private readonly ask: (question: Question) => Promise<Answer>,
   ) {
     this.setup = { ...setup, stop: new Int32Array(new SharedArrayBuffer(4)) };
     this.pool = this.newPool();
@@ -57,8 +58,12 @@ export class Thread {
     });
     pool.on('message', async ({ ticket, limitId, durationMs }: PermitRequest) => {
       if (ticket === undefined) return;
-      const delayMs = await this.askPermit(limitId, durationMs);
+      const delayMs = (await this.ask({ limitId, durationMs })) as number;
       if (pool === this.pool) await this.tell({ type: 'permit', ticket, delayMs });
+    });
+    pool.on('message', async (request: VariableRequest) => {
+      if (request.variable !== undefined)
+        answerVariable(request, (await this.ask({ variable: request.variable })) as string | undefined);
     });
     this.hasRun = false;
     this.known = new Set();

@@ -4,12 +4,13 @@ import { addedFiles } from '../api/spark-files.js';
 import { TaskContext } from '../api/task-context.js';
 import { KERNELS } from '../closure/parcel.js';
 import { loadModules, provideModule } from '../closure/revive.js';
-import { Cancelled } from '../common/errors.js';
-import { locate, useMirror } from '../common/mirror.js';
+import { Cancelled, isMissingModule } from '../common/errors.js';
+import { isOnOtherHost, locate, useMirror } from '../common/mirror.js';
 import { Streams } from '../io/streams.js';
 import * as kernels from '../kernels/index.js';
 import { unpack } from '../net/channel.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
+import { Environment } from './environment.js';
 import { failureOf } from './failure.js';
 import { Handles } from './handles.js';
 import { runIntoSink } from './sink.js';
@@ -75,12 +76,11 @@ const services: ThreadServices = {
 };
 const handles = new Handles(services.scratch);
 const sets: Map<number, OpenSet> = new Map();
-const firstEnv = { ...process.env };
-let changedEnv: StagePlan['env'] = [];
 let running: { task: Task; interrupt(error: unknown): void } | undefined;
 let isTainted = false;
 
 useMirror(setup.mirror);
+const environment = new Environment();
 provideModule(KERNELS, kernels);
 writeDirectly(process.stdout, 1);
 writeDirectly(process.stderr, DRIVER_STDERR);
@@ -97,15 +97,10 @@ process.removeAllListeners('warning').on('warning', (warning) => {
   if (!warning.message.includes('USE_MAIN_CONTEXT_DEFAULT_LOADER')) for (const print of warningPrinters) print(warning);
 });
 
-function followDriver({ argv, env, files }: StagePlan): void {
-  process.argv = argv;
-  const restored: StagePlan['env'] = changedEnv.map(([name]) => [name, firstEnv[name]]);
-  for (const [name, value] of [...restored, ...env]) {
-    if (value === undefined) delete process.env[name];
-    else process.env[name] = value;
-  }
-  changedEnv = env;
-  for (const [name, path] of files) addedFiles.set(name, locate(path));
+function followDriver(plan: StagePlan): void {
+  process.argv = plan.argv;
+  environment.follow(plan);
+  for (const [name, path] of plan.files) addedFiles.set(name, locate(path));
 }
 
 /** Throws what made the task fail, once the task has been put away. */
@@ -132,7 +127,11 @@ async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec): Promis
   const outcome = await new Promise<Outcome>((resolve, interrupt) => {
     running = { task, interrupt };
     attempt(plan, code, task).then(resolve, interrupt);
-  }).catch((error) => failureOf(error, plan, spec, code.classes, services.scratch));
+  }).catch((error) => {
+    // Node remembers a package that it did not find, and the driver may have sent it since.
+    isTainted ||= isOnOtherHost() && isMissingModule(error);
+    return failureOf(error, plan, spec, code.classes, services.scratch);
+  });
   // After an uncaught error the task never got to its end, and its thread is about to be replaced.
   if (isTainted) task.abort();
   running = undefined;

@@ -2,6 +2,8 @@
 //
 //   frame   u32 header, then up to MAX_FRAME_BYTES of a message
 //   header  the length, with a flag if the frame is not the message's first, and another if it is not its last
+//
+// An empty frame is a heartbeat, or with both flags a goodbye. Either may come between the frames of a message.
 import type { Duplex } from 'node:stream';
 import { Packr } from 'msgpackr';
 import { MB } from '../common/text.js';
@@ -10,6 +12,10 @@ export const MAX_FRAME_BYTES: number = 2 * MB;
 const HEADER_BYTES = 4;
 const NOT_FIRST = 1 << 29;
 const NOT_LAST = 1 << 30;
+
+const GOODBYE = NOT_FIRST | NOT_LAST;
+/** A heartbeat that answers bytes goes out at most this often. */
+const ANSWER_MS = 50;
 
 const packr = new Packr({ useRecords: true, copyBuffers: true });
 
@@ -25,6 +31,7 @@ export function unpack<T>(bytes: Uint8Array): T {
 export class Channel<In, Out> {
   /** Settles once the socket has closed, with the error if it broke or the other end sent nonsense. */
   readonly closed: Promise<Error | undefined>;
+  onGoodbye: () => void = () => {};
   private relay: Duplex | undefined;
   private chunks: Buffer[] = [];
   private buffered = 0;
@@ -60,6 +67,30 @@ export class Channel<In, Out> {
     return hasRoom;
   }
 
+  private sendEmpty(header: number): void {
+    const frame = Buffer.alloc(HEADER_BYTES);
+    frame.writeUInt32LE(header);
+    if (this.socket.writable) this.socket.write(frame);
+  }
+
+  sendHeartbeat(): void {
+    this.sendEmpty(0);
+  }
+
+  sendGoodbye(): void {
+    this.sendEmpty(GOODBYE);
+  }
+
+  /** Sends a heartbeat whenever bytes come, or only while a frame is coming, so that one behind a long message is not missed. */
+  answerBytes(when: 'always' | 'midFrame'): void {
+    let answeredAtMs = 0;
+    this.socket.on('data', () => {
+      if (performance.now() < answeredAtMs + ANSWER_MS || (when === 'midFrame' && this.buffered === 0)) return;
+      answeredAtMs = performance.now();
+      this.sendHeartbeat();
+    });
+  }
+
   /** Settles when the socket can take more, or has closed. */
   drained(): Promise<void> {
     this.draining ??= drainOf(this.socket).then(() => {
@@ -83,7 +114,7 @@ export class Channel<In, Out> {
       const header = bytes.readUInt32LE(0);
       const length = (header & ~(NOT_FIRST | NOT_LAST)) >>> 0;
       const limit = Math.min(MAX_FRAME_BYTES, this.maxMessageBytes);
-      if (length > limit || (header & NOT_LAST && this.maxMessageBytes <= MAX_FRAME_BYTES)) {
+      if (length > limit || (length > 0 && header & NOT_LAST && this.maxMessageBytes <= MAX_FRAME_BYTES)) {
         this.socket.destroy(new Error(`it sent a frame of more than ${limit} bytes`));
       } else if (bytes.length < HEADER_BYTES + length) {
         this.needed += length;
@@ -98,12 +129,14 @@ export class Channel<In, Out> {
   }
 
   private onFrame(header: number, frame: Buffer): void {
+    if (header === GOODBYE) this.onGoodbye();
     if (this.relay !== undefined) {
       if (!this.relay.writable || this.relay.write(frame) || this.socket.isPaused()) return;
       this.socket.pause();
       void drainOf(this.relay).then(() => this.socket.resume());
       return;
     }
+    if (frame.length === HEADER_BYTES) return;
     // A sender that died in the middle of a message leaves its first parts, which the next message replaces.
     if (!(header & NOT_FIRST)) this.parts = [];
     this.parts.push(frame.subarray(HEADER_BYTES));

@@ -73,6 +73,8 @@ export interface StagePlan {
   /** The driver's `process.argv`, and what the executor needs of its `process.env`. */
   argv: string[];
   env: [string, string | undefined][];
+  /** The driver's variables that another host lacks, and gets only if a task reads them. */
+  offered: string[];
 }
 
 export interface TaskSpec {
@@ -123,10 +125,17 @@ export interface Guard {
   variables: StoreVariables;
 }
 
+/** What a task may ask the driver as it runs. */
+export type Question =
+  /** For the next `durationMs` of a rate limit that all tasks share. The answer is how long to wait. */
+  | { limitId: number; durationMs: number }
+  /** For the value of an environment variable. */
+  | { variable: string };
+export type Answer = number | string | undefined;
+
 export type ToExecutor =
   /** The first message. It is not an argument of the process, because it holds a key. */
   | { type: 'start'; config: ExecutorConfig }
-  | { type: 'ping' }
   /** `plan` is a packed `StagePlan`, which only the threads need to read. */
   | {
       type: 'openSet';
@@ -148,16 +157,14 @@ export type ToExecutor =
   /** Drops large parcels and handles that the program can no longer use. */
   | { type: 'forget'; parcels: number[]; handles: number[] }
   | { type: 'removeFiles'; files: string[] }
-  | { type: 'permit'; requestId: number; delayMs: number }
+  | { type: 'answer'; requestId: number; value: Answer }
   | Guard;
 
 export type FromExecutor =
   | { type: 'ready'; threads: number; port: number }
-  | { type: 'pong' }
   /** From the process that watches an executor on another host, just before it hangs up. */
   | { type: 'ended'; reason: string; isPlanned: boolean }
-  /** Asks for the next `durationMs` of a rate limit that all tasks share. */
-  | { type: 'askPermit'; requestId: number; limitId: number; durationMs: number }
+  | { type: 'ask'; requestId: number; question: Question }
   | { type: 'overflowed'; block: CachedBlock }
   /** A part of a result that is too large for one message. The outcome that names the file follows the last. */
   | { type: 'resultBatch'; batchId: number; file: string; batch: Uint8Array }

@@ -26,11 +26,20 @@ export interface ExecutorState {
   /** The names by which a store may know its host. */
   hosts: string[];
   batches: Map<number, Batch>;
-  /** How many tasks have failed on it and succeeded elsewhere, since one last succeeded on it. */
+  /** Failures are held against this, which the executors that replace it on another host have too. */
+  site: Site;
+}
+
+export interface Site {
+  /** How many tasks have failed there and succeeded elsewhere, since one last succeeded there. */
   strikes: number;
+  /** The latest executor whose death was a strike. It is one, however many tasks it took with it. */
+  struckDead: number;
   asideUntilMs: number;
   /** How long it is set aside for the next time. */
   asideMs: number;
+  /** The sites that it has failed to fetch from, or that have failed to fetch from it. */
+  cutOffFrom: Set<Site>;
 }
 
 const MAX_STRIKES = 3;
@@ -42,16 +51,19 @@ function shortNameOf(host: string): string {
 }
 
 export class ExecutorTable extends Map<number, ExecutorState> {
-  add(id: number, threads: number, hosts: string[]): void {
-    this.set(id, {
-      id,
-      threads,
-      hosts: hosts.map(shortNameOf),
-      batches: new Map(),
+  private readonly sites: Map<string, Site> = new Map();
+
+  add(id: number, threads: number, hosts: string[], siteName: string | undefined): void {
+    const fresh = {
       strikes: 0,
+      struckDead: -1,
       asideUntilMs: -Infinity,
       asideMs: FIRST_ASIDE_MS,
-    });
+      cutOffFrom: new Set<Site>(),
+    };
+    const site = this.sites.get(siteName ?? '') ?? fresh;
+    if (siteName !== undefined) this.sites.set(siteName, site);
+    this.set(id, { id, threads, hosts: hosts.map(shortNameOf), batches: new Map(), site });
   }
 
   on(hosts: string[], turn: number): number | undefined {
@@ -63,23 +75,38 @@ export class ExecutorTable extends Map<number, ExecutorState> {
   /** Those that take tasks. When all that are left have been set aside, they are better than none. */
   usable(nowMs: number): ExecutorState[] {
     const all = [...this.values()];
-    const trusted = all.filter(({ asideUntilMs }) => asideUntilMs <= nowMs);
+    const trusted = all.filter(({ site }) => site.asideUntilMs <= nowMs);
     return trusted.length > 0 ? trusted : all;
   }
 
-  /** A task that failed on the executor has succeeded on another. */
-  strike(executorId: number, nowMs: number): Report[] {
-    const executor = this.get(executorId);
-    if (executor === undefined || ++executor.strikes < MAX_STRIKES) return [];
-    return this.setAside(executorId, 'keeps failing tasks that succeed on other executors', nowMs);
+  /** A task that failed on the executor has succeeded somewhere else. */
+  strike({ id, site }: ExecutorState, nowMs: number): Report[] {
+    if (site.struckDead === id) return [];
+    if (!this.has(id)) site.struckDead = id;
+    return ++site.strikes < MAX_STRIKES
+      ? []
+      : this.setAside(id, site, 'keeps failing tasks that succeed on other executors', nowMs);
   }
 
-  setAside(executorId: number, reason: string, nowMs: number): Report[] {
-    const executor = this.get(executorId);
-    if (executor === undefined || executor.asideUntilMs > nowMs || this.usable(nowMs).length < 2) return [];
-    const durationMs = executor.asideMs;
-    executor.asideUntilMs = nowMs + durationMs;
-    executor.asideMs = Math.min(MAX_ASIDE_MS, 2 * durationMs);
+  /** Either end may be at fault. It is taken to be the server, until the fetcher has failed with more executors than that has. */
+  noteUnreachable(fetcher: ExecutorState, serverId: number, nowMs: number): Report[] {
+    const server = this.get(serverId)?.site;
+    if (server === undefined) return [];
+    const { cutOffFrom } = fetcher.site;
+    server.cutOffFrom.add(fetcher.site);
+    if (cutOffFrom.add(server).size <= server.cutOffFrom.size) {
+      return this.setAside(serverId, server, `cannot be reached from executor ${fetcher.id}`, nowMs);
+    }
+    for (const other of cutOffFrom)
+      if (other.cutOffFrom.size === 1 && other.strikes < MAX_STRIKES) other.asideUntilMs = -Infinity;
+    return this.setAside(fetcher.id, fetcher.site, 'cannot reach other executors', nowMs);
+  }
+
+  private setAside(executorId: number, site: Site, reason: string, nowMs: number): Report[] {
+    if (site.asideUntilMs > nowMs || this.usable(nowMs).every((other) => other.site === site)) return [];
+    const durationMs = site.asideMs;
+    site.asideUntilMs = nowMs + durationMs;
+    site.asideMs = Math.min(MAX_ASIDE_MS, 2 * durationMs);
     return [{ type: 'report', name: 'executorSetAside', event: { executorId, reason, durationMs } }];
   }
 }

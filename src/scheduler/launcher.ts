@@ -46,13 +46,12 @@ export class Launcher {
   fill(nowMs: number): Launch[] {
     this.launches = [];
     this.nowMs = nowMs;
-    const all = this.executors.usable(nowMs);
-    const usable = all.map(({ id }) => id);
-    const threads = all.reduce((sum, executor) => sum + executor.threads, 0);
-    const open = new Set(all);
+    const usable = this.executors.usable(nowMs);
+    const threads = usable.reduce((sum, executor) => sum + executor.threads, 0);
+    const open = new Set(usable);
     this.isolateSuspects(open, usable);
     for (let executor = leastBusy(open); executor !== undefined; executor = leastBusy(open)) {
-      const offer = { executorId: executor.id, usable, nowMs };
+      const offer = { executor, usable, nowMs };
       const isFilled =
         isFree(executor) && (this.launchNext(executor, offer, threads) || this.speculate(executor, offer));
       if (!isFilled) open.delete(executor);
@@ -61,11 +60,11 @@ export class Launcher {
   }
 
   /** Each suspect takes an executor out of `open`, and runs on it once it is empty. */
-  private isolateSuspects(open: Set<ExecutorState>, usable: number[]): void {
+  private isolateSuspects(open: Set<ExecutorState>, usable: ExecutorState[]): void {
     for (const queue of [...this.queues.values()]) {
       for (const partition of queue.suspects()) {
-        const suits = ({ id }: ExecutorState): boolean =>
-          queue.mayRetry(partition, { executorId: id, usable, nowMs: this.nowMs });
+        const suits = (executor: ExecutorState): boolean =>
+          queue.mayRetry(partition, { executor, usable, nowMs: this.nowMs });
         const executor = leastBusy([...open].filter(suits));
         if (executor === undefined) continue;
         open.delete(executor);

@@ -2,14 +2,15 @@ import { type Exchange, type PlanNode, parentsFirst, type Target } from '../plan
 import type { Outcome, StageNode } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
 import { inputsOf } from '../plan/partitions.js';
+import type { ExecutorState, Site } from './executor-table.js';
 import type { Stored } from './output-tracker.js';
 
 /** The attempts at one partition of a stage. It outlasts a task set, so that no fault can retry for ever. */
 export interface TaskHistory {
   attempts: number;
   failures: number;
-  /** The executors that it has failed on, and when it last did. */
-  failedOn: Set<number>;
+  /** Where it has failed, with the latest executor there, and when it last did. */
+  failedOn: Map<Site, ExecutorState>;
   failedAtMs: number;
   /** How often a thread or an executor has died under it and other tasks together. */
   deaths: number;
@@ -17,7 +18,7 @@ export interface TaskHistory {
 
 export function historyFor({ history }: Stage, partition: number): TaskHistory {
   if (!history.has(partition)) {
-    history.set(partition, { attempts: 0, failures: 0, failedOn: new Set(), failedAtMs: 0, deaths: 0 });
+    history.set(partition, { attempts: 0, failures: 0, failedOn: new Map(), failedAtMs: 0, deaths: 0 });
   }
   return history.get(partition) as TaskHistory;
 }

@@ -1,4 +1,5 @@
 // The tasks of one set that have yet to succeed, and which of them an executor should get next.
+import type { ExecutorState } from './executor-table.js';
 import type { TaskHistory, TaskSet } from './stage.js';
 
 /** How long free threads leave tasks for the executors that hold their blocks. */
@@ -15,9 +16,9 @@ const MIN_STRAGGLER_MS = 300;
 
 /** A free thread. */
 export interface Offer {
-  executorId: number;
+  executor: ExecutorState;
   /** All the executors that take tasks. */
-  usable: number[];
+  usable: ExecutorState[];
   nowMs: number;
 }
 
@@ -55,7 +56,7 @@ export class TaskQueue {
 
   add(partition: number): void {
     this.size++;
-    if (this.historyOf(partition)?.failedOn.size || this.isSuspect(partition)) {
+    if (this.historyOf(partition)?.failedOn.size) {
       this.retries.add(partition);
       return;
     }
@@ -102,16 +103,16 @@ export class TaskQueue {
   }
 
   /** Whether the task has failed on this executor, and there is another on which it has not. */
-  private isOwedElsewhere(partition: number, { executorId, usable }: Offer): boolean {
+  private isOwedElsewhere(partition: number, { executor, usable }: Offer): boolean {
     const failedOn = this.historyOf(partition)?.failedOn;
-    return failedOn?.has(executorId) === true && usable.some((other) => !failedOn.has(other));
+    return failedOn?.has(executor.site) === true && usable.some(({ site }) => !failedOn.has(site));
   }
 
   /** The last attempt never goes back, so that one bad host cannot fail a job. */
   mayRetry(partition: number, offer: Offer): boolean {
     if (!this.isOwedElsewhere(partition, offer)) return true;
-    const { failures, failedAtMs } = this.historyOf(partition) as TaskHistory;
-    return failures < this.maxTaskFailures - 1 && offer.nowMs >= failedAtMs + RETRY_WAIT_MS;
+    const { failures, deaths, failedAtMs } = this.historyOf(partition) as TaskHistory;
+    return failures + deaths < this.maxTaskFailures - 1 && offer.nowMs >= failedAtMs + RETRY_WAIT_MS;
   }
 
   private isInDoubt(offer: Offer): boolean {
@@ -120,14 +121,14 @@ export class TaskQueue {
     return unsettled.filter((partition) => this.isOwedElsewhere(partition, offer)).length >= MAX_DOUBTS;
   }
 
-  private listFor({ executorId, usable, nowMs }: Offer): number[] | undefined {
-    const own = [this.fresh.get(executorId), this.fresh.get(undefined)].find((list) => list?.length);
+  private listFor({ executor, usable, nowMs }: Offer): number[] | undefined {
+    const own = [this.fresh.get(executor.id), this.fresh.get(undefined)].find((list) => list?.length);
     if (own !== undefined) return own;
     const others = [...this.fresh].filter(([, list]) => list.length > 0).sort(([, a], [, b]) => b.length - a.length);
     if (others.length === 0) return undefined;
     this.passedOverAtMs = Math.min(this.passedOverAtMs, nowMs);
     const hasWaited = nowMs >= this.passedOverAtMs + LOCALITY_WAIT_MS;
-    return others.find(([holder]) => hasWaited || !usable.includes(holder as number))?.[1];
+    return others.find(([holder]) => hasWaited || !usable.some(({ id }) => id === holder))?.[1];
   }
 
   /** Takes one retry, or up to `limit` other tasks, or none if none suits the offer. */

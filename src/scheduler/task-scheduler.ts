@@ -3,7 +3,7 @@
 import type { Outcome } from '../plan/messages.js';
 import type { DagEvent } from './dag-scheduler.js';
 import type { Report } from './events.js';
-import { type Attempt, type Batch, ExecutorTable } from './executor-table.js';
+import { type Attempt, type Batch, type ExecutorState, ExecutorTable } from './executor-table.js';
 import { type Launch, Launcher } from './launcher.js';
 import { historyFor, type TaskSet } from './stage.js';
 import { TaskQueue } from './task-queue.js';
@@ -13,7 +13,7 @@ export type TaskEvent =
   /** Starts no more of its tasks, and returns each that does not succeed. */
   | { type: 'drainSet'; setId: number }
   | { type: 'closeSet'; setId: number }
-  | { type: 'executorAdded'; executorId: number; threads: number; host: string; address?: string }
+  | { type: 'executorAdded'; executorId: number; threads: number; host: string; address?: string; site?: string }
   /** With `isPlanned` it was told to leave, so no task is to blame. */
   | { type: 'executorLost'; executorId: number; reason: string; isPlanned?: boolean }
   | { type: 'batchEnded'; executorId: number; batchId: number; outcomes: Outcome[] }
@@ -34,7 +34,7 @@ export interface TaskPolicy {
 
 /** An attempt that has ended. `isAmongOthers` when a death could have been another task's doing. */
 interface Ended extends Attempt {
-  executorId: number;
+  executor: ExecutorState;
   isAmongOthers: boolean;
 }
 
@@ -75,16 +75,17 @@ export class TaskScheduler {
         return executors.map((executorId) => ({ type: 'forgetSet', executorId, setId: event.setId }));
       }
       case 'executorAdded': {
-        const { executorId, threads, host, address } = event;
-        this.executors.add(executorId, threads, [host, address || host]);
+        const { executorId, threads, host, address, site } = event;
+        this.executors.add(executorId, threads, [host, address || host], site);
         return [{ type: 'report', name: 'executorAdded', event: { executorId, threads, host } }];
       }
       case 'executorLost':
         return this.onExecutorLost(event);
       case 'batchEnded': {
-        const batch = this.executors.get(event.executorId)?.batches.get(event.batchId);
-        this.executors.get(event.executorId)?.batches.delete(event.batchId);
-        return batch === undefined ? [] : this.onBatchEnded(batch, event.executorId, event.outcomes, false);
+        const executor = this.executors.get(event.executorId);
+        const batch = executor?.batches.get(event.batchId);
+        executor?.batches.delete(event.batchId);
+        return executor && batch ? this.onBatchEnded(batch, executor, event.outcomes, false) : [];
       }
       case 'tick':
         return [];
@@ -92,25 +93,28 @@ export class TaskScheduler {
   }
 
   private onExecutorLost({ executorId, reason, isPlanned }: TaskEvent & { type: 'executorLost' }): TaskCommand[] {
-    const batches = [...(this.executors.get(executorId)?.batches.values() ?? [])];
-    if (!this.executors.delete(executorId)) return [];
+    const executor = this.executors.get(executorId);
+    if (executor === undefined) return [];
+    const batches = [...executor.batches.values()];
+    executor.batches.clear();
+    this.executors.delete(executorId);
     const outcome: Outcome = isPlanned ? { status: 'notRun' } : { status: 'died', reason };
     const commands = batches.flatMap((batch) =>
-      this.onBatchEnded(batch, executorId, Array(batch.tasks.length).fill(outcome), batches.length > 1),
+      this.onBatchEnded(batch, executor, Array(batch.tasks.length).fill(outcome), batches.length > 1),
     );
     return [{ type: 'report', name: 'executorLost', event: { executorId, reason } }, ...commands];
   }
 
-  private onBatchEnded(batch: Batch, executorId: number, outcomes: Outcome[], hadCompany: boolean): TaskCommand[] {
+  private onBatchEnded(batch: Batch, executor: ExecutorState, outcomes: Outcome[], hadCompany: boolean): TaskCommand[] {
     const { queue, tasks } = batch;
-    const setId = queue.set.id;
+    const [setId, executorId] = [queue.set.id, executor.id];
     const isAmongOthers = hadCompany || tasks.length > 1;
     const commands: TaskCommand[] = [];
     const unfinished: number[] = [];
     for (const [i, task] of tasks.entries()) {
       const { partition, attempt: attemptNumber } = task;
       const outcome = outcomes[i];
-      const ended = { ...task, executorId, isAmongOthers };
+      const ended = { ...task, executor, isAmongOthers };
       const event = { stageId: queue.set.stage.id, partition, attemptNumber, executorId };
       const attempts = this.queues.has(setId) ? queue.running.get(partition) : undefined;
       if (outcome.status === 'succeeded') {
@@ -134,15 +138,14 @@ export class TaskScheduler {
     return commands;
   }
 
-  private onSuccess(queue: TaskQueue, { partition, executorId }: Ended, durationMs: number): TaskCommand[] {
+  private onSuccess(queue: TaskQueue, { partition, executor }: Ended, durationMs: number): TaskCommand[] {
     const history = queue.historyOf(partition);
     const hasTwin = queue.running.get(partition) !== 1;
     queue.running.delete(partition);
     queue.set.stage.history.delete(partition);
     queue.noteSuccess(durationMs);
-    const executor = this.executors.get(executorId);
-    if (executor !== undefined) executor.strikes = 0;
-    const others = [...(history?.failedOn ?? [])].filter((other) => other !== executorId);
+    executor.site.strikes = 0;
+    const others = [...(history?.failedOn.values() ?? [])].filter(({ site }) => site !== executor.site);
     return [
       ...others.flatMap((other) => this.executors.strike(other, this.nowMs)),
       ...(hasTwin ? this.losersIn(queue) : []),
@@ -159,28 +162,27 @@ export class TaskScheduler {
 
   private onFailure(
     { set }: TaskQueue,
-    { partition, attempt, executorId, isAmongOthers }: Ended,
+    { partition, attempt, executor, isAmongOthers }: Ended,
     outcome: Extract<Outcome, { status: 'failed' | 'died' | 'inputLost' }>,
     hasTwin: boolean,
   ): TaskCommand[] {
     const history = historyFor(set.stage, partition);
     history.attempts = Math.max(history.attempts, attempt + 1);
     if (outcome.status === 'inputLost') {
-      const { unreachable = -1 } = outcome;
-      const aside = this.executors.setAside(unreachable, `cannot be reached from executor ${executorId}`, this.nowMs);
+      const aside = this.executors.noteUnreachable(executor, outcome.unreachable ?? -1, this.nowMs);
       return [...aside, { type: 'inputLost', setId: set.id, partition, outcome }];
     }
+    history.failedOn.set(executor.site, executor);
+    history.failedAtMs = this.nowMs;
     if (outcome.status === 'died' && isAmongOthers) {
       history.deaths++;
       return [];
     }
-    history.failedOn.add(executorId);
-    history.failedAtMs = this.nowMs;
     history.failures++;
     // A death with no other task to blame explains those that came before it.
     const failures = history.failures + (outcome.status === 'died' ? history.deaths : 0);
     const retry = outcome.status === 'failed' ? outcome.retry : 'anywhere';
-    const isUntried = this.executors.usable(this.nowMs).some(({ id }) => !history.failedOn.has(id));
+    const isUntried = this.executors.usable(this.nowMs).some(({ site }) => !history.failedOn.has(site));
     const isHopeful = retry === 'anywhere' || (retry === 'elsewhere' && isUntried);
     if (hasTwin || (isHopeful && failures < this.policy.maxTaskFailures)) return [];
     return [{ type: 'setFailed', setId: set.id, failure: { stage: set.stage, partition, failures, outcome } }];

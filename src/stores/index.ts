@@ -25,7 +25,6 @@ const webhdfs: Kind = {
 const KINDS: Map<string, Kind> = new Map(Object.entries({ s3, s3a: s3, s3n: s3, webhdfs, swebhdfs: webhdfs }));
 
 const stores: LRUCache<string, Promise<Store>> = new LRUCache({ max: 16 });
-const used: Set<Kind> = new Set();
 
 export function isKnownScheme(scheme: string): boolean {
   return KINDS.has(scheme);
@@ -37,18 +36,16 @@ export function variablesFor(...paths: string[]): StoreVariables {
   return Object.fromEntries(names.map((name) => [name, process.env[name]]));
 }
 
-/** The variables of the stores that this process has used, for a host that has none of the same group in `own`. */
-export function variablesToShare(own: StoreVariables): string[] {
-  const groups = [...used].flatMap(({ variables }) => variables).filter((group) => !group.some((name) => name in own));
-  // A profile is in a file that the other host need not have.
-  return groups.flat().filter((name) => name !== 'AWS_PROFILE');
+/** Whether the driver's value of a variable makes sense on a host with the variables `own`. A profile is in a file there. */
+export function maySupply(name: string, own: StoreVariables): boolean {
+  const group = [s3, webhdfs].flatMap(({ variables }) => variables).find((names) => names.includes(name));
+  return name !== 'AWS_PROFILE' && !group?.some((other) => other in own);
 }
 
 export async function storeOf(path: string, env: StoreVariables = variablesFor(path)): Promise<Store> {
   const { scheme } = partsOf(path);
   const kind = KINDS.get(scheme);
   if (kind === undefined) return local;
-  used.add(kind);
   const key = JSON.stringify([scheme, env]);
   const store = stores.get(key) ?? kind.open(env);
   stores.set(key, store);

@@ -1,7 +1,9 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { once } from 'node:events';
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { Context } from 'firesteel';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { listeningContext, SECRET, startAgent } from '../support/cluster.js';
 import {
   add,
@@ -79,6 +81,10 @@ test('packages, modules, files, variables and the time zone reach a host that ha
       'node_modules/.store/outer/node_modules/inner/data.json': '{ "version": 2 }',
       'node_modules/inner/index.js': 'module.exports = 1;',
       'node_modules/ghost/index.js': "module.exports = ' undeclared';",
+      'node_modules/plugin/index.js': "module.exports = require('./dist/node_modules/bundled');",
+      'node_modules/plugin/dist/node_modules/bundled/index.js':
+        "module.exports = require('fs').readFileSync(__dirname + '/a.d.ts', 'utf8');",
+      'node_modules/plugin/dist/node_modules/bundled/a.d.ts': 'typed',
       'lib/late.mjs': "export { default } from './later.mjs';",
       'lib/later.mjs': "import inner from 'inner'; export default inner + 10;",
       'tables/a/b.txt': 'added',
@@ -94,17 +100,19 @@ test('packages, modules, files, variables and the time zone reach a host that ha
           linked: new (await import('decimal.js')).Decimal(0.1).plus(0.2).toString(),
           late: (await import('./lib/late.mjs')).default,
           file: readFileSync(SparkFiles.get('tables') + '/a/b.txt', 'utf8'),
-          env: [process.env.ASKED_FOR, process.env.ON_BOTH, process.env.FIRESTEEL_SECRET, process.env[['UN', 'NAMED'].join('')]],
+          env: [process.env.ASKED_FOR, process.env.ON_BOTH, process.env.FIRESTEEL_SECRET, process.env[['COM', 'PUTED'].join('')], Object.keys(process.env).includes('UNREAD')],
+          plugin: (await import(['plug', 'in'].join(''))).default,
         })).collect();
         const { cause } = await one.map(() => fail()).count().catch((error) => error);
         console.log(JSON.stringify({ ...row, stack: cause.stack }));`,
     },
     ['decimal.js'],
   );
+  symlinkSync('loop', join(dir, 'node_modules/plugin/loop'));
   symlinkSync('.store/outer/node_modules/outer', join(dir, 'node_modules/outer'));
   cpSync(join(ROOT, 'node_modules/dayjs'), join(dir, 'node_modules/dayjs'), { recursive: true });
-  const env = { TZ: 'Asia/Kolkata', ASKED_FOR: 'sent', ON_BOTH: 'driver', UNNAMED: 'private' };
-  const driver = await startDriver(dir, ['--files', 'tables', 'job.ts'], env);
+  const env = { TZ: 'Asia/Kolkata', ASKED_FOR: 'sent', ON_BOTH: 'driver', COMPUTED: 'too', UNREAD: 'private' };
+  const driver = await startDriver(dir, ['--files', 'tables', '--packages', 'plugin', 'job.ts'], env);
   expect(driver.output.stderr).toContain(`run: firesteel executor --driver ${driver.address}`);
   const agent = startAgent(driver.address, [], { ON_BOTH: 'host' });
   const { stdout, stderr, status } = await driver.done;
@@ -116,9 +124,10 @@ test('packages, modules, files, variables and the time zone reach a host that ha
     linked: '0.3',
     late: 11,
     file: 'added',
-    env: ['sent', 'host', null, null],
+    env: ['sent', 'host', null, 'too', false],
+    plugin: 'typed',
   });
-  expect(stack).toContain(`${join(dir, 'job.ts')}:15:`);
+  expect(stack).toContain(`${join(dir, 'job.ts')}:16:`);
   expect(stack).not.toContain(agent.dir);
   expect((await agent.done).status).toBe(0);
 });
@@ -163,6 +172,9 @@ test('a missing secret, a port in use and a driver that is not there each say wh
   const { sc, address } = await listeningContext(0);
   const second = ownContext({ master: `listen://${address}` });
   for (const _ of ['first', 'again']) await expect(second.range(1).count()).rejects.toThrow('choose another port');
+  expect((await startAgent(address, ['--port', address.split(':')[1]]).done).stderr).toContain(
+    '--port one that is free',
+  );
   await sc.stop();
   const { status, stderr } = await startAgent(address, ['--wait', '0']).done;
   expect([status, stderr]).toEqual([1, expect.stringMatching(/ECONNREFUSED.*Check the address/)]);
@@ -175,4 +187,36 @@ test('localCheckpoint keeps rows where every host can get them', async () => {
     .map(() => Math.random())
     .localCheckpoint();
   expect(await random.collect()).toEqual(await random.coalesce(1).collect());
+});
+
+test('behind a slow forwarder, an executor is not taken for dead, and hears that the driver has stopped', async () => {
+  const { sc, address } = await listeningContext(0, { executorTimeoutMs: 1000 });
+  const forwarder = createServer(async (inbound) => {
+    const outbound = connect(Number(address.split(':')[1]), '127.0.0.1').on('error', () => inbound.destroy());
+    inbound.on('error', () => {}).pipe(outbound);
+    outbound
+      .on('close', () => inbound.end())
+      .on('data', (chunk) => {
+        inbound.write(chunk);
+        outbound.pause();
+        setTimeout(() => outbound.resume(), chunk.length / 400);
+      });
+  });
+  onTestFinished(() => void forwarder.close());
+  await once(forwarder.listen(0, '127.0.0.1'), 'listening');
+  const agent = startAgent(`127.0.0.1:${forwarder.address().port}`);
+  const [lost, flag] = [record(sc, 'executorLost'), join(folder(), 'disposed')];
+  const bytes = sc.resource(
+    () => 1,
+    () => slowly().then(() => writeFileSync(flag, '')),
+  );
+  const table = new Uint8Array(1e6);
+  expect(
+    await sc
+      .range(0, 1, 1, 1)
+      .map((x) => table[x] + bytes.value)
+      .collect(),
+  ).toEqual([1]);
+  await sc.stop();
+  expect([lost, existsSync(flag), (await agent.done).status]).toEqual([[], true, 0]);
 });

@@ -284,9 +284,9 @@ describe('Arrow', () => {
   });
 
   test.each([
-    [[{ a: 1 }, { a: '1' }], "the column a has both 1 and '1'"],
-    [[{ a: { b: [2n ** 63n] } }], 'the column a.b.[] has 9223372036854775808n'],
-    [[{ a: new Set() }], 'the column a has Set'],
+    [[{ a: 1 }, { a: '1' }], 'the column a: it has both numbers and strings'],
+    [[{ a: { b: [2n ** 63n] } }], 'the column a.b[]: it has 9223372036854775808n'],
+    [[{ a: new Set() }], 'the column a: it has Set'],
     [[1], 'plain objects'],
   ])('what Arrow would coerce is refused: %#', async (rows, message) => {
     await expect(sc.parallelize(rows).toArrow()).rejects.toThrow(message);

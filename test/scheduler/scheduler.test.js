@@ -34,8 +34,8 @@ class Rig {
     }
   }
 
-  addExecutor(executorId) {
-    this.send({ type: 'executorAdded', executorId, threads: this.threads });
+  addExecutor(executorId, place = {}) {
+    this.send({ type: 'executorAdded', executorId, threads: this.threads, host: '', ...place });
   }
 
   replaceExecutor(executorId) {
@@ -296,4 +296,43 @@ test('a straggler is copied once, the first to succeed wins, and the other is ca
   rig.end('r0', undefined, { file: 'loser' });
   rig.end('r3');
   expect([rig.of('jobSucceeded')[0].results[0].file, rig.of('discard')[0].files[0].file]).toEqual(['winner', 'loser']);
+});
+
+test('a host whose executors keep dying cannot fail a job, and is set aside', () => {
+  const rig = new Rig(1);
+  rig.addExecutor(1, { site: 'bad' });
+  rig.submit(1, 'r', node(9));
+  for (let bad = 1, round = 0; rig.running.size > 0; round++) {
+    const [name] = Object.entries(rig.places()).find(([, id]) => id === bad) ?? [];
+    if (rig.running.delete(name)) {
+      rig.send({ type: 'executorLost', executorId: bad, reason: 'died' });
+      rig.addExecutor(++bad, { site: 'bad' });
+    }
+    rig.wait(1000);
+    if (round % 12 === 11) rig.end(Object.entries(rig.places()).find(([, id]) => id === 0)[0]);
+  }
+  expect(rig.of('jobSucceeded')).toHaveLength(1);
+  expect(rig.of('report').map(({ name }) => name)).toContain('executorSetAside');
+});
+
+test('an executor that can reach no other is set aside, and those that it blamed come back', () => {
+  const rig = new Rig(1, { executors: 4 });
+  const input = shuffle('a', 4);
+  rig.submit(1, 'r', node(40, [input]));
+  for (const name of ['a0', 'a1', 'a2', 'a3']) rig.end(name);
+  for (const server of [1, 2]) {
+    const [name] = Object.entries(rig.places()).find(([own, id]) => id === 0 && own[0] === 'r');
+    rig.end(name, { status: 'inputLost', files: [], unreachable: server });
+  }
+  rig.finishAll();
+  const last = rig.of('launch').slice(-12);
+  expect(new Set(last.map(({ executorId }) => executorId))).toEqual(new Set([1, 2, 3]));
+});
+
+test('a task goes to a host that has its part of a file', () => {
+  const rig = new Rig(2, { executors: 0 });
+  for (const [id, host] of ['a.example.com', 'b'].entries()) rig.addExecutor(id, { host });
+  const hosts = [['b.example.com', 'c'], ['b'], ['a'], ['elsewhere']];
+  rig.submit(1, 'r', { ...node(4), splits: hosts.map((own) => [{ hosts: own }]) });
+  expect(rig.places()).toEqual({ r0: 1, r1: 1, r2: 0, r3: 0 });
 });

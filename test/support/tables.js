@@ -11,7 +11,7 @@ const SCALARS = {
   int64: fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n),
   timestamp: ms.map((time) => new Date(time)),
   date: ms.map((time) => new Date(Math.floor(time / DAY_MS) * DAY_MS)),
-  bytes: fc.uint8Array({ maxLength: 3 }).map((bytes) => Buffer.from(bytes)),
+  bytes: fc.uint8Array({ maxLength: 3 }),
   'decimal(9,2)': fc.constantFrom('0.00', '-0.05', '1234567.89'),
   'decimal(38,0)': fc.bigInt(1n - 10n ** 38n, 10n ** 38n - 1n).map(String),
 };

@@ -82,7 +82,7 @@ function valueGetter(data: Data, timestamps: Timestamps): Get {
   if (DataType.isDate(type)) return (i) => new Date(vector.get(i));
   return (i) => {
     const value = vector.get(i);
-    if (value instanceof Uint8Array) return Buffer.from(value);
+    if (value instanceof Uint8Array) return new Uint8Array(value);
     return ArrayBuffer.isView(value) ? Array.from(value as Int32Array) : (value?.toJSON?.() ?? value);
   };
 }

@@ -67,5 +67,5 @@ export function conversionOf(
   if (logical?.type === 'INTEGER' ? !logical.isSigned : name.startsWith('UINT')) {
     return { decode: type === 'INT64' ? (value: bigint) => BigInt.asUintN(64, value) : (value: number) => value >>> 0 };
   }
-  return type?.endsWith('BYTE_ARRAY') ? { revive: (bytes: Uint8Array) => Buffer.from(bytes) } : {};
+  return type?.endsWith('BYTE_ARRAY') ? { revive: (bytes: Uint8Array) => new Uint8Array(bytes) } : {};
 }

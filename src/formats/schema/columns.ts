@@ -89,7 +89,7 @@ export class ColumnBuffer {
       if (converted !== undefined && (converted !== null || isNullable)) return converted;
       throw badColumn(
         path,
-        `has ${show(value)}, which a ${isNullable ? name : "map's key"} cannot hold`,
+        `has ${show(value)}, which ${isNullable ? `the type ${name}` : "a map's key"} cannot hold`,
         'Map it to a value that fits, or give another type in `schema`.',
       );
     };
