@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Command, Option } from 'commander';
 
 const DATA_WORKLOADS = ['wordcount', 'sort', 'aggregate', 'join', 'pagerank', 'logistic'];
-const WORKLOADS = [...DATA_WORKLOADS, 'tasks', 'jobs', 'start'];
+const WORKLOADS = [...DATA_WORKLOADS, 'csv', 'jsonl', 'parquet', 'tasks', 'jobs', 'start'];
 const here = (name) => join(import.meta.dirname, name);
 const ENGINES = {
   firesteel: { command: [process.execPath, here('firesteel.mjs')], workloads: WORKLOADS },
@@ -18,7 +18,7 @@ const ENGINES = {
 const program = new Command('npm run bench --')
   .argument('[workloads...]', `any of ${WORKLOADS.join(', ')}`, WORKLOADS)
   .addOption(new Option('--peers <names...>').choices(['spark', 'plain', 'pyspark']).default(['spark', 'plain']))
-  .option('--scale <n>', 'the size of the inputs, which are 750 MB at 1', '1')
+  .option('--scale <n>', 'the size of the inputs, which are 1.3 GB at 1', '1')
   .option('--seed <n>', 'for the inputs', '1')
   .option('--runs <n>', 'in each process; the best counts', '3')
   .option('--data <folder>', 'where the inputs are kept between runs', tmpdir())

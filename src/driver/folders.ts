@@ -6,7 +6,8 @@ import { createScratch } from '../cluster/scratch.js';
 import { FiresteelError, messageOf } from '../common/errors.js';
 import { isAbandoned, ownedName, removeFolder } from '../common/owner.js';
 import { notify } from '../common/text.js';
-import { discard, discardAll } from '../io/destination.js';
+import type { OutputCommit } from '../io/commit.js';
+import { discardAll } from '../io/destination.js';
 import type { Guard } from '../plan/messages.js';
 import { storeOf, variablesFor } from '../stores/index.js';
 import { absolute, childOf, isRemote, parentOf } from '../stores/paths.js';
@@ -81,7 +82,8 @@ export class Folders {
     addedFiles.set(name, copy);
   }
 
-  async withGuard(guard: string, write: () => Promise<void>): Promise<void> {
+  async withGuard(output: OutputCommit, write: () => Promise<void>): Promise<void> {
+    const { guard } = output;
     this.guarded.add(guard);
     this.announce();
     try {
@@ -92,7 +94,7 @@ export class Folders {
         this.announce();
       };
       // A failure here does not change what the output is, and it is tried again when the Context ends.
-      await discard(guard).then(release, (error) => notify(`cannot clear up after a save yet: ${messageOf(error)}`));
+      await output.end().then(release, (error) => notify(`cannot clear up after a save yet: ${messageOf(error)}`));
     }
   }
 

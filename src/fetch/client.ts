@@ -2,11 +2,11 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DamagedFile, messageOf, Unreachable } from '../common/errors.js';
+import { lz4 } from '../common/lz4.js';
 import { type Address, showAddress } from '../net/address.js';
 import { Channel } from '../net/channel.js';
 import { connectSecurely } from '../net/secure.js';
 import type { Network } from '../plan/messages.js';
-import { lz4 } from './compression.js';
 import type { Answer, Extent, Request } from './protocol.js';
 
 /** The pause before each try. A connection that has been idle may be dead, so the second comes at once. */

@@ -3,6 +3,7 @@
 import { dirname } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { DamagedFile, messageOf } from '../common/errors.js';
+import { lz4 } from '../common/lz4.js';
 import { KB } from '../common/text.js';
 import { isLoopback } from '../net/address.js';
 import { Channel } from '../net/channel.js';
@@ -11,7 +12,6 @@ import type { Network } from '../plan/messages.js';
 import { segmentsOf } from '../shuffle/segment-reader.js';
 import { type Block, readBlockBytes } from '../storage/block.js';
 import type { BlockStore } from '../storage/block-store.js';
-import { lz4 } from './compression.js';
 import type { Answer, Extent, Request } from './protocol.js';
 
 const CHUNK_BYTES = 256 * KB;

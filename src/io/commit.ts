@@ -26,11 +26,13 @@ export interface Part {
 }
 
 export interface OutputCommit {
-  /** Discarding this path undoes a commit that has not taken effect, and finishes one that has. */
+  /** If the driver dies, discarding this path does what `end` would have. */
   readonly guard: string;
   /** `exists` says whether there is an old output. */
   begin(exists: boolean): Promise<Staging>;
   commit(parts: Part[], marker: Marker): Promise<void>;
+  /** Undoes a commit that has not taken effect, and finishes one that has. */
+  end(): Promise<void>;
 }
 
 export function cannotSave(destination: string, reason: string): FiresteelError {

@@ -9,7 +9,7 @@ import { columnsIn } from './hive.js';
 import { filesIn } from './listing.js';
 import { committedFiles, discardWrite, isNote, ManifestCommit, mendWritesTo } from './manifest-commit.js';
 import { MARKER, type Marker, readMarker } from './marker.js';
-import { discardStaging, mendOutputsIn, RenameCommit } from './rename-commit.js';
+import { mendOutputsIn, RenameCommit, seizeStaging } from './rename-commit.js';
 
 export interface Destination {
   output: OutputCommit;
@@ -85,10 +85,10 @@ export async function openDestination(
 }
 
 /** Clears away the guard of an output, or a folder of checkpoints. */
-export async function discard(path: string, variables?: StoreVariables): Promise<void> {
+async function discard(path: string, variables?: StoreVariables): Promise<void> {
   const store = await storeOf(path, variables);
   if (store.kind === 'objects' && isNote(path)) await discardWrite(store, path);
-  else if (store.kind === 'folders' && nameOf(path).startsWith('.')) await discardStaging(store, path);
+  else if (store.kind === 'folders' && nameOf(path).startsWith('.')) await seizeStaging(store, path);
   else await store.remove(path);
 }
 

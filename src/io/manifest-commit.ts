@@ -90,7 +90,7 @@ export async function committedFiles(store: ObjectStore, root: string, prefix = 
   };
   const files = entries.filter(isCommitted);
   if (strays.length > 0)
-    notify(`passing over ${strays.length} files that their ${MARKER} does not list, such as ${strays[0]}.`);
+    notify(`passing over parts that their ${MARKER} does not list: ${strays.length}, such as ${strays[0]}.`);
   return files;
 }
 
@@ -126,6 +126,10 @@ export class ManifestCommit implements OutputCommit {
     private readonly request: OutputRequest,
   ) {
     this.guard = childOf(request.destination, `_${ownedName()}`);
+  }
+
+  end(): Promise<void> {
+    return discardWrite(this.store, this.guard);
   }
 
   async begin(): Promise<Staging> {

@@ -45,9 +45,8 @@ async function finishMerging(store: FileSystem, staging: string, merging: string
   await store.rename(merging, childOf(parentOf(staging), name));
 }
 
-/** Removes a staging folder, after mending a commit that stopped halfway. */
-export async function discardStaging(store: FileSystem, path: string): Promise<void> {
-  // Taking it under a new name stops its writer, and any other process that would mend it.
+/** Takes over another's staging folder, and discards it. The new name stops its writer, and anyone else who would mend it. */
+export async function seizeStaging(store: FileSystem, path: string): Promise<void> {
   const staging = childOf(parentOf(path), `.${ownedName()}`);
   try {
     await store.rename(path, staging);
@@ -55,6 +54,11 @@ export async function discardStaging(store: FileSystem, path: string): Promise<v
     if ((await store.stat(path)) === undefined) return;
     throw error;
   }
+  await discardStaging(store, staging);
+}
+
+/** Removes a staging folder, after mending a commit that stopped halfway. */
+async function discardStaging(store: FileSystem, staging: string): Promise<void> {
   const merging = await onlyChildOf(store, childOf(staging, 'merging'));
   if (merging !== undefined) await finishMerging(store, staging, merging.path);
   const old = await onlyChildOf(store, childOf(staging, 'old'));
@@ -74,7 +78,7 @@ export async function mendOutputsIn(store: FileSystem, folder: string): Promise<
   for (const { path } of await store.list(folder, (name) => name.startsWith('.firesteel-')).catch(() => [])) {
     const begunAtMs = (await store.stat(childOf(path, 'new')).catch(() => undefined))?.modifiedMs ?? Infinity;
     if (!isAbandoned(path) && Date.now() - begunAtMs < STALE_MS) continue;
-    await discardStaging(store, path).catch(() => {});
+    await seizeStaging(store, path).catch(() => {});
     isMended = true;
   }
   return isMended;
@@ -88,6 +92,10 @@ export class RenameCommit implements OutputCommit {
     private readonly request: OutputRequest,
   ) {
     this.guard = childOf(parentOf(request.destination), `.${ownedName()}`);
+  }
+
+  async end(): Promise<void> {
+    if (await this.store.stat(this.guard)) await discardStaging(this.store, this.guard);
   }
 
   async begin(exists: boolean): Promise<Staging> {

@@ -1,3 +1,4 @@
+import type { OutputCommit } from '../io/commit.js';
 import type { Exchange, Target } from './graph.js';
 
 export interface JobResult {
@@ -13,8 +14,8 @@ export interface ApplicationFolders {
   readonly checkpointRoot: string | undefined;
   /** Makes a folder in `root`, which is removed once `owner` can no longer be reached. */
   makeFor(owner: object, root: string, name: string): Promise<string>;
-  /** Sees to it that the guard of an output is discarded after `write`, even if this process is killed. */
-  withGuard(guard: string, write: () => Promise<void>): Promise<void>;
+  /** Sees to it that an output is ended after `write`, even if this process is killed. */
+  withGuard(output: OutputCommit, write: () => Promise<void>): Promise<void>;
 }
 
 /** What RDDs need from the driver. */

@@ -127,7 +127,7 @@ export async function save(
     await output.commit(parts, { partitionBy: kindsOf(partitionBy, parts, kept) });
   };
   const isCopied = how.finds !== undefined || (isSingleFile && numPartitions > 1);
-  await runner.folders.withGuard(output.guard, () => (isCopied ? withCopy(placed, call, write) : write(placed)));
+  await runner.folders.withGuard(output, () => (isCopied ? withCopy(placed, call, write) : write(placed)));
   const types = [...(await lineage.node()).classes].flatMap(({ classes }) =>
     classes.map(({ type }) => type as unknown as Class),
   );

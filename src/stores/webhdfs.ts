@@ -12,6 +12,7 @@ import type { Entry, FileSystem, InputFile, StoreVariables, Upload } from './sto
 
 const IDLE_MS = 60_000;
 const MAX_REDIRECTS = 4;
+const NOT_WEBHDFS = "what answered is not WebHDFS. Give the NameNode's HTTP port (9870 by default).";
 const PASSING = ['RetriableException', 'StandbyException', 'SafeModeException', 'IOException'];
 
 interface FileStatus {
@@ -60,7 +61,7 @@ async function answerTo(request: ClientRequest, url: URL, path: string): Promise
   }
   const status = response.statusCode as number;
   const isJson = response.headers['content-type']?.includes('json') && body.startsWith('{');
-  const { exception = '', message = body.slice(0, 200) } = (isJson && JSON.parse(body).RemoteException) || {};
+  const { exception = '', message = NOT_WEBHDFS } = (isJson && JSON.parse(body).RemoteException) || {};
   let advice = '';
   if (exception === 'AccessControlException') advice = ' Set HADOOP_USER_NAME to a user who may.';
   else if (status === 401) advice = ' On a cluster with Kerberos, put a delegation token in HADOOP_DELEGATION_TOKEN.';
@@ -105,10 +106,7 @@ export class WebHdfs implements FileSystem {
     try {
       return JSON.parse(body || '{}');
     } catch {
-      throw new StoreError(
-        `What answered for ${path} is not WebHDFS. Give the NameNode's HTTP port (9870 by default).`,
-        false,
-      );
+      throw new StoreError(`HDFS failed on ${path}: ${NOT_WEBHDFS}`, false);
     }
   }
 

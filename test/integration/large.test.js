@@ -3,7 +3,7 @@ import { createCipheriv } from 'node:crypto';
 import { appendFileSync, createReadStream, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { crc32 } from 'node:zlib';
+import { crc32, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { node, project } from '../support/helpers.js';
 
@@ -83,4 +83,19 @@ test('a loop of 1,000 shuffle jobs holds memory and scratch space flat', async (
   // The loop makes 4,000 files of 240 KB.
   expect(Math.max(...result.files)).toBeLessThan(600);
   expect(result.resident[1]).toBeLessThan(1.2 * result.resident[0]);
+});
+
+test('a gzip file of 2 GB of text reads in 256 MB, through a partition function too', async () => {
+  const dir = project({});
+  const member = gzipSync(
+    Array.from({ length: 100_000 }, (_, i) => `${String(i).padStart(99, `${i * 7919} `)}\n`).join(''),
+  );
+  for (let i = 0; i < 215; i++) appendFileSync(join(dir, 'in.gz'), member);
+  const { result, peaks } = await measure(
+    dir,
+    { executorMemory: '256m' },
+    `return sc.textFile('in.gz').mapPartitions(function* (lines) { for (const line of lines) yield line.length + 1; }).sum();`,
+  );
+  console.log('peak MB of the driver and the executor:', peaks.map(Math.round));
+  expect([result, Math.max(...peaks) < 300]).toEqual([2.15e9, true]);
 });

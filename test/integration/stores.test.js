@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { GetObjectCommand, ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { discard } from '../../dist/io/destination.js';
 import { listFiles } from '../../dist/io/listing.js';
 import { addHosts, planSplits } from '../../dist/io/splits.js';
 import { storeOf } from '../../dist/stores/index.js';
@@ -125,8 +124,7 @@ describe.each([
 
   test('hosts with no settings of their own read, write and checkpoint there', async () => {
     const dir = newDir();
-    for (const variable of Object.keys(s3.env))
-      if (variable !== 'AWS_EC2_METADATA_DISABLED') vi.stubEnv(variable, undefined);
+    for (const variable of Object.keys(s3.env)) if (!variable.endsWith('DISABLED')) vi.stubEnv(variable, undefined);
     const { sc } = await listeningContext(2);
     vi.unstubAllEnvs();
     sc.setCheckpointDir(`${dir}/checkpoints`);
@@ -185,7 +183,6 @@ test('S3: `_SUCCESS` lists the parts, and what other tools add is read, but not 
   await expect(sc.range(1).saveAsTextFile('s3://data/listed', { singleFile: true, overwrite: true })).rejects.toThrow(
     'in one step',
   );
-  await discard('s3://data/listed');
 });
 
 test('a wrong bucket, key, port or user says what to check', async () => {

@@ -341,7 +341,7 @@ test.each([
   [() => sc.parallelize([], 0), /number of partitions from 1/],
   [() => sc.range(3).take(-1), /not negative/],
   [() => sc.range(3).sortByKey(4), /true or false/],
-  [() => sc.textFile('ftp://bucket/key'), /local disk/],
+  [() => sc.textFile('ftp://bucket/key'), /a local path, s3:/],
 ])('misuse is explained: %#', async (run, message) => {
   expect((await failureOf(run)).message).toMatch(message);
 });

@@ -9,5 +9,11 @@
       <artifactId>hadoop-client-minicluster</artifactId>
       <version>3.4.1</version>
     </dependency>
+    <!-- WebHDFS needs this, and Java no longer has it. -->
+    <dependency>
+      <groupId>javax.xml.bind</groupId>
+      <artifactId>jaxb-api</artifactId>
+      <version>2.3.1</version>
+    </dependency>
   </dependencies>
 </project>

@@ -106,6 +106,7 @@ export async function startS3(kind = process.arch === 'x64' ? 'minio' : 'moto') 
     AWS_ACCESS_KEY_ID: accessKeyId,
     AWS_SECRET_ACCESS_KEY: secretAccessKey,
     AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   };
   return { root: 's3://data', port, client, env };
 }
@@ -114,7 +115,7 @@ export async function startS3(kind = process.arch === 'x64' ? 'minio' : 'moto') 
 export async function startHdfs() {
   const pom = join(import.meta.dirname, 'pom.xml');
   const jars = installed('hdfs', (path) =>
-    run('mvn', '-qB', '-f', pom, 'dependency:copy-dependencies', `-DoutputDirectory=${path}`),
+    run('mvn', '-q', '-B', '-f', pom, 'dependency:copy-dependencies', `-DoutputDirectory=${path}`),
   );
   const output = serve((data) => ['java', '-Xmx1g', '-cp', `${jars}/*`, join(import.meta.dirname, 'Hdfs.java'), data]);
   const port = await vi.waitFor(

@@ -2,8 +2,8 @@
 import { CompressionType, compressionRegistry, Message, RecordBatchReader } from 'apache-arrow';
 import { Footer } from 'apache-arrow/ipc/metadata/file';
 import { decompressZstd } from 'hyparquet-compressors';
-import { decompressFrameSync } from 'lz4-napi';
 import { bufferOf } from '../../codec/bytes.js';
+import { lz4 } from '../../common/lz4.js';
 import type { OpenFile } from '../../io/open-file.js';
 import type { ReadContext } from '../format.js';
 import { parsing, unreadable } from '../refusals.js';
@@ -19,7 +19,7 @@ const BATCH_BYTES = 1024 * 1024;
 function register(type: CompressionType, decode: (bytes: Uint8Array) => Uint8Array): void {
   compressionRegistry.set(type, { ...compressionRegistry.get(type), decode: (bytes) => new Uint8Array(decode(bytes)) });
 }
-register(CompressionType.LZ4_FRAME, (bytes) => decompressFrameSync(bufferOf(bytes)));
+register(CompressionType.LZ4_FRAME, (bytes) => lz4().decompressFrameSync(bufferOf(bytes)));
 register(CompressionType.ZSTD, (bytes) => decompressZstd(bytes));
 
 /** A stream of the file's schema, its dictionaries, and the batches that start in the range. */

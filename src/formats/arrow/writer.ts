@@ -1,5 +1,6 @@
 import { CompressionType, compressionRegistry, Message, RecordBatchFileWriter, type Schema } from 'apache-arrow';
 import { bufferOf } from '../../codec/bytes.js';
+import { lz4 } from '../../common/lz4.js';
 import { MB } from '../../common/text.js';
 import { type Compress, loadZstd } from '../compression.js';
 import type { Emit, RowWriter, WriteContext } from '../format.js';
@@ -11,15 +12,7 @@ const MAX_BATCH_BYTES = 32 * MB;
 
 const CODECS: Record<string, [CompressionType, () => Promise<Compress>]> = {
   zstd: [CompressionType.ZSTD, loadZstd],
-  lz4: [
-    CompressionType.LZ4_FRAME,
-    () =>
-      import('lz4-napi').then(
-        ({ compressFrameSync }) =>
-          (bytes: Uint8Array) =>
-            compressFrameSync(bufferOf(bytes)),
-      ),
-  ],
+  lz4: [CompressionType.LZ4_FRAME, async () => (bytes) => lz4().compressFrameSync(bufferOf(bytes))],
 };
 
 /** Hands on its bytes as they come, where the library's own writer queues them. */
@@ -36,6 +29,18 @@ class FileWriter extends RecordBatchFileWriter {
     if (bytes.length > 0) this.emit(bytes);
     this._position += bytes.length;
     return this;
+  }
+
+  /** The library puts a buffer's compressed length before it, where the format, and so pyarrow, has its full length. */
+  protected override _compressBodyBuffers(
+    plain: ArrayBufferView[],
+  ): ReturnType<RecordBatchFileWriter['_compressBodyBuffers']> {
+    const compressed = super._compressBodyBuffers(plain);
+    for (const [i, { byteLength }] of plain.entries()) {
+      const prefix = bufferOf(compressed.buffers[2 * i]);
+      if (prefix.length > 0 && prefix.readBigInt64LE() >= 0n) prefix.writeBigInt64LE(BigInt(byteLength));
+    }
+    return compressed;
   }
 
   /** The format has the schema at the start as well as in the footer, and the library leaves it out there. */

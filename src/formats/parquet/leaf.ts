@@ -5,6 +5,7 @@ import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { compressors } from 'hyparquet-compressors';
 import { viewOf } from '../../codec/bytes.js';
+import { lz4 } from '../../common/lz4.js';
 import type { Conversion } from './values.js';
 
 type Values = ArrayLike<unknown>;
@@ -12,9 +13,11 @@ type Header = ReturnType<typeof parquetHeader>;
 
 const NO_LEVELS = new Uint8Array(0);
 const HEADER_BYTES = 1024;
-/** Node's own are several times as fast. */
+/** Native ones are several times as fast, and hyparquet's LZ4 fails on an empty page. */
 const CODECS = {
   ...compressors,
+  LZ4_RAW: (bytes: Uint8Array, length: number): Uint8Array =>
+    lz4().uncompressSync(Buffer.concat([new Uint8Array(Uint32Array.of(length).buffer), bytes])),
   GZIP: (bytes: Uint8Array): Uint8Array => gunzipSync(bytes),
   BROTLI: (bytes: Uint8Array): Uint8Array => brotliDecompressSync(bytes),
 };
@@ -48,19 +51,14 @@ export class Leaf {
     private readonly fetch: Fetch,
     private readonly onBytes: (count: number) => void,
   ) {
-    const { name, type, type_length, repetition_type } = schemaPath[schemaPath.length - 1].element;
-    // hyparquet turns an INT96 into a Date unless it has some annotation.
-    const element = {
-      name,
-      type,
-      type_length,
-      repetition_type,
-      converted_type: type === 'INT96' ? ('INT_64' as const) : undefined,
-    };
+    const { name, type_length, repetition_type } = schemaPath[schemaPath.length - 1].element;
+    // hyparquet loses the day of an INT96 whose nanoseconds are negative, so that is read as its bytes.
+    const type = chunk.type === 'INT96' ? 'FIXED_LEN_BYTE_ARRAY' : chunk.type;
+    const element = { name, type, type_length: chunk.type === 'INT96' ? 12 : type_length, repetition_type };
     const { codec, path_in_schema: pathInSchema } = chunk;
     this.decoder = {
       pathInSchema,
-      type: chunk.type,
+      type,
       element,
       schemaPath,
       codec,

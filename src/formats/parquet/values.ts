@@ -19,9 +19,9 @@ const NANOS = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
 const JULIAN_EPOCH = 2_440_588n;
 
 /** Spark lets the microseconds of a far date wrap around, and they come right if they wrap again. */
-function nanosOfInt96(value: bigint): bigint {
-  const nanos = BigInt.asIntN(64, value);
-  return BigInt.asIntN(64, ((value >> 64n) - JULIAN_EPOCH) * 86_400_000_000n + nanos / 1000n) * 1000n + (nanos % 1000n);
+function nanosOfInt96(bytes: Uint8Array): bigint {
+  const [nanos, day] = [bufferOf(bytes).readBigInt64LE(0), bufferOf(bytes).readInt32LE(8)];
+  return BigInt.asIntN(64, (BigInt(day) - JULIAN_EPOCH) * 86_400_000_000n + nanos / 1000n) * 1000n + (nanos % 1000n);
 }
 
 /** The values of a page are views of one buffer, and decoding through a view of all of it saves making a Buffer for each. */
@@ -51,10 +51,10 @@ export function conversionOf(
   if (type === 'INT96' || name.startsWith('TIMESTAMP')) {
     const unit =
       NANOS[logical?.type === 'TIMESTAMP' ? logical.unit : converted === 'TIMESTAMP_MICROS' ? 'MICROS' : 'MILLIS'];
-    const nanosOf = type === 'INT96' ? nanosOfInt96 : (value: bigint): bigint => value * unit;
+    const nanosOf: (value: never) => bigint = type === 'INT96' ? nanosOfInt96 : (value: bigint): bigint => value * unit;
     return timestamps === 'bigint'
       ? { decode: nanosOf }
-      : { decode: (value: bigint) => msOfNanos(nanosOf(value)), revive: toDate };
+      : { decode: (value: never) => msOfNanos(nanosOf(value)), revive: toDate };
   }
   if (name === 'DATE') return { revive: (days: number) => toDate(days * DAY_MS) };
   if (name === 'DECIMAL') {

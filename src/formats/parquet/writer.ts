@@ -2,6 +2,7 @@ import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import type { CompressionCodec } from 'hyparquet';
 import { ByteWriter, ParquetWriter } from 'hyparquet-writer';
 import { bufferOf } from '../../codec/bytes.js';
+import { lz4 } from '../../common/lz4.js';
 import { MB } from '../../common/text.js';
 import { type Compress, loadZstd } from '../compression.js';
 import type { Emit, RowWriter, WriteContext } from '../format.js';
@@ -21,15 +22,7 @@ const CODECS: Record<string, [CompressionCodec, (() => Compress | Promise<Compre
   zstd: ['ZSTD', loadZstd],
   brotli: ['BROTLI', () => (bytes) => brotliCompressSync(bytes, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } })],
   // lz4-napi puts the length first, which Parquet does not.
-  lz4: [
-    'LZ4_RAW',
-    () =>
-      import('lz4-napi').then(
-        ({ compressSync }) =>
-          (bytes: Uint8Array) =>
-            compressSync(bufferOf(bytes)).subarray(4),
-      ),
-  ],
+  lz4: ['LZ4_RAW', () => (bytes) => lz4().compressSync(bufferOf(bytes)).subarray(4)],
 };
 
 const STRING: Partial<SchemaElement> = { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } };

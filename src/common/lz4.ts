@@ -4,7 +4,7 @@ type Lz4 = typeof import('lz4-napi');
 
 const require = createRequire(import.meta.url);
 
-/** Loaded on first use, because executors on one machine never need it. */
+/** A native addon, which is loaded on first use. */
 export function lz4(): Lz4 {
   return require('lz4-napi');
 }
