@@ -43,7 +43,9 @@ export function planSplits(
   const wanted = minPartitions ?? Math.min(parallelism, Math.ceil(total / MIN_PARTITION_BYTES));
   const staysWhole = ({ path }: InputFile): boolean => !isSplittable || isGzip(path);
   const most = minPartitions === undefined && files.every(staysWhole) ? files.length : Infinity;
-  const count = Math.max(1, Math.min(most, Math.max(wanted, Math.ceil(total / MAX_PARTITION_BYTES))));
+  // Whole rounds of tasks, so that no thread sits idle through the last.
+  const needed = Math.ceil(total / MAX_PARTITION_BYTES);
+  const count = Math.max(1, Math.min(most, needed <= wanted ? wanted : parallelism * Math.ceil(needed / parallelism)));
   const partitions: FileRange[][] = Array.from({ length: count }, () => []);
 
   // The files lie end to end on a line, which is cut into equal lengths.

@@ -51,7 +51,7 @@ describe.each([
       concurrency: 16,
     });
     const all = sc.textFile(dir).map(Number);
-    expect([await all.take(3), await all.reduce(add), await all.getNumPartitions()]).toEqual([[0, 2, 4], 604_450, 3]);
+    expect([await all.take(3), await all.reduce(add), await all.getNumPartitions()]).toEqual([[0, 2, 4], 604_450, 4]);
     expect(await sc.wholeTextFiles(`${dir}/*/000[12].txt`).collect()).toEqual([
       [`${dir}/0/0002.txt`, '2'],
       [`${dir}/1/0001.txt`, '1'],

@@ -114,3 +114,18 @@ lines.map((line) => line.split(',')).groupByKey();
 lines.flatMap((line) => line.trim());
 // @ts-expect-error: there is no such option.
 new Context({ mastr: 'local' });
+
+export async function files(): Promise<void> {
+  const sales = sc.csvFile('a.csv', { schema: { price: 'number', id: 'int64', tags: (text) => text.split(' ') } });
+  const [{ price, id, tags, city }] = await sales.collect();
+  [price, id, tags, city] satisfies [number | null, bigint | null, string[], string];
+  (await sc.csvFile('a.csv', { header: false }).first()) satisfies string[];
+  (await sc.binaryFiles('a').values().first()).length satisfies number;
+  await sales.saveAsParquetFile('out', { schema: { price: 'decimal(9,2)', tags: ['string'], at: { day: 'date' } } });
+  // @ts-expect-error a row may be a BadRow
+  sc.csvFile('a.csv', { onBadRow: 'keep' }).map((row) => row.city);
+  // @ts-expect-error the rows are not objects
+  await sc.range(3).saveAsParquetFile('out');
+  // @ts-expect-error there is no such type
+  await sales.saveAsArrowFile('out', { schema: { price: 'money' } });
+}

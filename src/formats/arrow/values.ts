@@ -1,10 +1,9 @@
 // Arrow's columns as plain data. It reads their buffers itself where the library's getters lose something: they drop a
 // leading U+FEFF, round timestamps, and turn a map's keys into property names.
-import { isUtf8 } from 'node:buffer';
 import { type Data, DataType, type RecordBatch, Type, Vector } from 'apache-arrow';
 import { bufferOf } from '../../codec/bytes.js';
 import { rowMaker } from '../rows.js';
-import { decimalText, msOfNanos } from '../schema/types.js';
+import { decimalText, msOfNanos, textOf } from '../schema/stored-values.js';
 
 type Get = (index: number) => unknown;
 type Timestamps = 'Date' | 'bigint' | undefined;
@@ -21,12 +20,6 @@ function structGetter(names: string[], fields: Get[]): Get {
 
 function range(start: number | bigint, end: number | bigint, get: Get): unknown[] {
   return Array.from({ length: Number(end) - Number(start) }, (_, i) => get(Number(start) + i));
-}
-
-function textOf(bytes: Buffer, start: number, end: number): string {
-  const text = bytes.toString('utf8', start, end);
-  if (text.includes('\ufffd') && !isUtf8(bytes.subarray(start, end))) throw new Error('it has text that is not UTF-8');
-  return text;
 }
 
 /** For an index that is not null. */

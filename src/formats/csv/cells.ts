@@ -7,7 +7,8 @@ import { show } from '../../common/text.js';
 export class BadCell extends Error {}
 
 const NUMBER = /^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|Infinity)$|^NaN$/;
-const INTEGER = /^[+-]?\d+$/;
+/** pandas writes whole numbers with a point when their column has gaps. */
+const INTEGER = /^([+-]?\d+)(?:\.0+)?$/;
 const TIMESTAMP = /^((?:\d{4}|[+-]\d{6})-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
 
 function dateOf(text: string): Date | undefined {
@@ -19,12 +20,19 @@ function dateOf(text: string): Date | undefined {
 }
 
 function numberOf(text: string): number | undefined {
-  if (!NUMBER.test(text)) return undefined;
+  if (!NUMBER.test(text)) return /^[+-]?inf$/.test(text) ? Number(text.replace('inf', 'Infinity')) : undefined;
   const value = Number(text);
   // A long identifier would come out as another one.
-  return Math.abs(value) > Number.MAX_SAFE_INTEGER && INTEGER.test(text) && BigInt(text) !== BigInt(value)
+  return Math.abs(value) > Number.MAX_SAFE_INTEGER &&
+    /^[+-]?\d+$/.test(text) &&
+    !(Number.isFinite(value) && BigInt(text) === BigInt(value))
     ? undefined
     : value;
+}
+
+function int64Of(text: string): bigint | undefined {
+  const digits = INTEGER.exec(text)?.[1];
+  return digits !== undefined && BigInt.asIntN(64, BigInt(digits)) === BigInt(digits) ? BigInt(digits) : undefined;
 }
 
 /** Each gives `undefined` for text that it does not take, and says what it expects. */
@@ -32,10 +40,7 @@ export const CELL_TYPES: Record<Exclude<keyof CsvValues, 'string'>, [(text: stri
   boolean: [(text) => (/^(true|false)$/i.test(text) ? text.length === 4 : undefined), 'true or false'],
   number: [numberOf, 'a number such as 1234.5 that fits in a double'],
   int32: [(text) => (INTEGER.test(text) && (+text | 0) === +text ? +text | 0 : undefined), 'a whole number of 32 bits'],
-  int64: [
-    (text) => (INTEGER.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text) ? BigInt(text) : undefined),
-    'a whole number of 64 bits',
-  ],
+  int64: [int64Of, 'a whole number of 64 bits'],
   timestamp: [dateOf, 'a time such as 2024-12-31T23:59:00Z'],
   date: [(text) => (/:/.test(text) ? undefined : dateOf(text)), 'a date such as 2024-12-31'],
 };

@@ -6,7 +6,7 @@ import { unguarded } from './formulas.js';
 import { type Dialect, endOfLine, FAULT, INCOMPLETE, Scanner } from './scanner.js';
 import type { TextWindow } from './window.js';
 
-export const USUAL_DELIMITERS: string[] = [',', ';', '\t', '|'];
+const USUAL_DELIMITERS: string[] = [',', ';', '\t', '|'];
 const SAMPLE_LENGTH = 32 * KB;
 const SAMPLE_RECORDS = 20;
 
@@ -49,18 +49,30 @@ function delimiterOf(path: string, samples: Map<string, string[][]>): string {
 }
 
 /** A title has fewer cells than the rows below it, or is one cell that a spreadsheet has padded. */
-function checkForTitle(path: string, [first = [], ...rest]: string[][], others: string[][][]): void {
-  const filled = (record: string[]): number => record.filter((cell) => cell !== '').length;
-  const isPadded =
-    first.length > 1 && first[0] !== '' && filled(first) === 1 && rest.some((record) => filled(record) > 1);
-  const tables = first.length === 1 ? [rest, ...others.map((records) => records.slice(1))] : [];
-  const isAboveTable = tables.some((records) =>
-    records.slice(0, 5).some((_, i) => isRegular(records.slice(i)) && records.length > (i && i + 1)),
-  );
-  if (!isPadded && !isAboveTable) return;
-  const single = isPadded || isRegular(rest.slice(-1)) ? '' : ". If it has only one column, set `delimiter: ','`";
+function checkForTitle(path: string, own: string[][], samples: string[][][]): void {
+  const [first = [], ...rest] = own;
+  const widthOf = (record: string[]): number => record.findLastIndex((cell) => cell !== '') + 1;
+  const isPadded = first.length > 1 && widthOf(first) === 1 && rest.some((record) => widthOf(record) > 1);
+  const isNarrow = rest.length > 2 && rest.every((record) => widthOf(record) > first.length);
+  // With one cell, it does not even tell which delimiter the table has.
+  const isMostlyTable = ([, ...below]: string[][]): boolean =>
+    below.some(
+      ({ length }) => length > 1 && 2 * below.filter((other) => other.length === length).length >= below.length,
+    );
+  if (!isPadded && !isNarrow && !(first.length === 1 && samples.some(isMostlyTable))) return;
+  const single = first.length === 1 && !isMostlyTable(own) ? ". If it has only one column, set `delimiter: ','`" : '';
   const remedy = `Set \`skipLines\` to the number of lines above the header${single}`;
   throw unreadable(path, `starts with ${show(first[0])}, which looks like a title and not a header. ${remedy}`);
+}
+
+/** The first records by each delimiter. The same part of the file is looked at, however it came in pieces. */
+function samplesOf(window: TextWindow, dialects: Dialect[]): Map<string, string[][]> {
+  for (let length = SAMPLE_LENGTH; ; length *= 4) {
+    const text = window.peek(length);
+    const isAll = text.length < length;
+    const samples = new Map(dialects.map((dialect) => [dialect.delimiter, sampleOf(text, isAll, dialect)]));
+    if (isAll || [...samples.values()].every((records) => records.length > 0)) return samples;
+  }
 }
 
 function namesOf(path: string, cells: string[], { escapeFormulas = true }: CsvFileOptions): string[] {
@@ -80,30 +92,15 @@ export function readHead(path: string, window: TextWindow, options: CsvFileOptio
   const { header = true, skipLines = 0, quote = '"', escape: escaper = quote } = options;
   for (let left = skipLines; left > 0 && !(window.isLast && window.at === window.text.length); left--)
     window.at = window.complete(endOfLine);
-  const fill = (): string => {
-    while (!window.isLast && window.text.length - window.at < SAMPLE_LENGTH) window.extend();
-    return window.text.slice(window.at);
-  };
   // Excel reads a first line such as `sep=;` as an instruction.
-  const [hint = '', hinted] = /^sep=([^\r\n])(?:\r\n?|\n)/i.exec(fill()) ?? [];
+  const [hint = '', hinted] = /^sep=([^\r\n])(?:\r\n?|\n)/i.exec(window.peek(8)) ?? [];
   window.at += hint.length;
   const given = options.delimiter ?? hinted;
   const dialectFor = (delimiter: string, trim = true): Dialect => ({ delimiter, quote, escape: escaper, trim });
-  let samples: Map<string, string[][]>;
-  for (; ; window.extend()) {
-    // The same part of the file is looked at, however it came in pieces.
-    const whole = fill();
-    const sample = (text: string, isLast: boolean): typeof samples =>
-      new Map(
-        (given === undefined ? USUAL_DELIMITERS : [given]).map((choice) => [
-          choice,
-          sampleOf(text, isLast, dialectFor(choice)),
-        ]),
-      );
-    samples = sample(whole.slice(0, SAMPLE_LENGTH), window.isLast && whole.length < SAMPLE_LENGTH);
-    if ([...samples.values()].some(({ length }) => length === 0)) samples = sample(whole, window.isLast).set('', []);
-    if (!samples.delete('') || window.isLast || [...samples.values()].some(([first]) => first?.length > 0)) break;
-  }
+  const samples = samplesOf(
+    window,
+    (given === undefined ? USUAL_DELIMITERS : [given]).map((choice) => dialectFor(choice)),
+  );
   const delimiter = given ?? delimiterOf(path, samples);
   if (header !== true)
     return {

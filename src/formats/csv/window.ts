@@ -45,6 +45,12 @@ export class TextWindow {
     this.at = 0;
   }
 
+  /** The next `length` characters, or all that are left. */
+  peek(length: number): string {
+    while (!this.isLast && this.text.length - this.at < length) this.extend();
+    return this.text.slice(this.at, this.at + length);
+  }
+
   /** Calls `find` until it has enough text to give an answer. */
   complete(find: (text: string, at: number, isLast: boolean) => number): number {
     for (;;) {

@@ -3,13 +3,14 @@ import { brotliDecompressSync, crc32, gunzipSync } from 'node:zlib';
 import type { ColumnMetaData, SchemaTree } from 'hyparquet';
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
+import { decompressPage } from 'hyparquet/src/datapage.js';
 import { compressors } from 'hyparquet-compressors';
 import { viewOf } from '../../codec/bytes.js';
 import { lz4 } from '../../common/lz4.js';
+import { type Header, StringPage } from './string-page.js';
 import type { Conversion } from './values.js';
 
 type Values = ArrayLike<unknown>;
-type Header = ReturnType<typeof parquetHeader>;
 
 const NO_LEVELS = new Uint8Array(0);
 const HEADER_BYTES = 1024;
@@ -34,6 +35,7 @@ export class Leaf {
   private definitions: ArrayLike<number> = NO_LEVELS;
   private repetitions: ArrayLike<number> = NO_LEVELS;
   private values: Values = [];
+  private strings: StringPage | undefined = undefined;
   private dictionary: Values | undefined = undefined;
   private level = 0;
   private index = 0;
@@ -102,7 +104,7 @@ export class Leaf {
   next(): unknown {
     if (this.level === this.count) this.definition();
     this.level++;
-    return this.values[this.index++];
+    return this.strings === undefined ? this.values[this.index++] : this.strings.next();
   }
 
   private fault(what: string): Error {
@@ -140,24 +142,41 @@ export class Leaf {
     this.onBytes(length);
     if (body.length < header.compressed_page_size) throw this.fault('is cut short');
     if (header.crc !== undefined && crc32(body) !== header.crc >>> 0) throw this.fault('fails its checksum');
-    if (header.type === 'INDEX_PAGE') return;
-    const { dictionary } = this;
-    const page = readPage({ view: viewOf(body), offset: 0 }, header, this.decoder, dictionary as unknown[], 0);
-    const data: Values = page.data ?? [];
-    const { decode } = this.conversion;
-    const isIndexed = (header.data_page_header ?? header.data_page_header_v2)?.encoding.endsWith('_DICTIONARY');
+    if (header.type !== 'INDEX_PAGE') this.openPage(header, body);
+  }
+
+  private openPage(header: Header, body: Buffer): void {
+    const { dictionary, decoder } = this;
+    const { decode, isString } = this.conversion;
+    const encoding = (header.data_page_header ?? header.data_page_header_v2)?.encoding;
+    const { repetition_type: repetition } = decoder.element;
+    if (isString && encoding === 'PLAIN' && decoder.schemaPath.length === 2 && repetition !== 'REPEATED') {
+      const expand = (bytes: Uint8Array, length: number): Uint8Array =>
+        decompressPage(bytes, length, decoder.codec, CODECS);
+      this.strings = new StringPage(header, body, repetition === 'OPTIONAL', expand);
+      this.startPage(this.strings.count);
+      return;
+    }
+    const isIndexed = encoding?.endsWith('_DICTIONARY');
     if (isIndexed && dictionary === undefined) throw this.fault('has lost its dictionary');
+    const page = readPage({ view: viewOf(body), offset: 0 }, header, decoder, dictionary as unknown[], 0);
+    const data: Values = page.data ?? [];
     const values = decode === undefined || isIndexed ? data : decoded(data, decode);
     if (header.type === 'DICTIONARY_PAGE') {
       this.dictionary = values;
       return;
     }
+    this.strings = undefined;
     this.values = values;
     this.definitions = page.definitionLevels ?? NO_LEVELS;
     this.repetitions = page.repetitionLevels ?? NO_LEVELS;
-    this.count = this.definitions.length || values.length;
+    this.startPage(this.definitions.length || values.length);
+  }
+
+  private startPage(count: number): void {
+    this.count = count;
     this.level = this.index = 0;
-    this.unread -= this.count;
+    this.unread -= count;
   }
 }
 

@@ -55,7 +55,7 @@ function* rowsOf(
       const ahead = file.isRemote ? Math.min(64 * MB, context.heapBytes / 4) / assembler.leaves.length : TAIL_BYTES;
       return file.read(start, Math.max(end, Math.min(chunkEnd, Math.floor(end + ahead))));
     };
-    const conversion = conversionOf(node.element, node.path.join('.'), options.timestamps);
+    const conversion = conversionOf(node.element, options.timestamps);
     return [new Leaf(chunk, path, conversion, fetch, context.onBytes), conversion];
   });
   const selected = select(

@@ -1,10 +1,9 @@
 // What the stored values of a Parquet column stand for. hyparquet's own conversions round decimals, and share one Date
 // or byte array between rows, so it is asked only for the physical values.
-import { isUtf8 } from 'node:buffer';
 import type { SchemaElement } from 'hyparquet';
 import { DEFAULT_PARSERS, parseFloat16 } from 'hyparquet/src/convert.js';
 import { bufferOf } from '../../codec/bytes.js';
-import { decimalText, msOfNanos } from '../schema/types.js';
+import { decimalText, msOfNanos, textOf } from '../schema/stored-values.js';
 
 type Step = (value: never) => unknown;
 
@@ -12,6 +11,7 @@ type Step = (value: never) => unknown;
 export interface Conversion {
   decode?: Step;
   revive?: Step;
+  isString?: boolean;
 }
 
 const DAY_MS = 86_400_000;
@@ -25,13 +25,11 @@ function nanosOfInt96(bytes: Uint8Array): bigint {
 }
 
 /** The values of a page are views of one buffer, and decoding through a view of all of it saves making a Buffer for each. */
-function stringDecoder(column: string): Step {
+function stringDecoder(): Step {
   let page: Buffer = Buffer.alloc(0);
   return (bytes: Uint8Array) => {
     if (page.buffer !== bytes.buffer) page = Buffer.from(bytes.buffer);
-    const text = page.toString('utf8', bytes.byteOffset, bytes.byteOffset + bytes.length);
-    if (text.includes('\ufffd') && !isUtf8(bytes)) throw new Error(`the column ${column} has text that is not UTF-8`);
-    return text;
+    return textOf(page, bytes.byteOffset, bytes.byteOffset + bytes.length);
   };
 }
 
@@ -40,11 +38,7 @@ function digitsOf(value: Uint8Array | number | bigint): string {
   return String(BigInt.asIntN(8 * value.length, BigInt(`0x0${bufferOf(value).toString('hex')}`)));
 }
 
-export function conversionOf(
-  element: SchemaElement,
-  column: string,
-  timestamps: 'Date' | 'bigint' = 'Date',
-): Conversion {
+export function conversionOf(element: SchemaElement, timestamps: 'Date' | 'bigint' = 'Date'): Conversion {
   const { type, logical_type: logical, converted_type: converted = '' } = element;
   const name: string = logical?.type ?? converted;
   const toDate = (ms: number): Date => new Date(ms);
@@ -61,7 +55,7 @@ export function conversionOf(
     const scale = (logical?.type === 'DECIMAL' ? logical.scale : element.scale) ?? 0;
     return { decode: (value: Uint8Array) => decimalText(digitsOf(value), scale) };
   }
-  if (/^(STRING|UTF8|ENUM|JSON)$/.test(name)) return { decode: stringDecoder(column) };
+  if (/^(STRING|UTF8|ENUM|JSON)$/.test(name)) return { decode: stringDecoder(), isString: true };
   if (name === 'UUID') return { decode: DEFAULT_PARSERS.uuidFromBytes };
   if (name === 'FLOAT16') return { decode: parseFloat16 };
   if (logical?.type === 'INTEGER' ? !logical.isSigned : name.startsWith('UINT')) {

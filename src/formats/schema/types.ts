@@ -36,15 +36,3 @@ export function parseType(spelt: ColumnType, refuse: (part: unknown) => never, d
     ? { kind: 'decimal', precision, scale }
     : refuse(spelt);
 }
-
-/** A decimal as its exact text, from its digits as a whole number. */
-export function decimalText(unscaled: string, scale: number): string {
-  if (scale <= 0) return String(BigInt(unscaled) * 10n ** BigInt(-scale));
-  const digits = unscaled.replace('-', '').padStart(scale + 1, '0');
-  return `${unscaled.startsWith('-') ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-}
-
-/** Rounded down, before 1970 too. */
-export function msOfNanos(nanos: bigint): number {
-  return Number(nanos / 1_000_000n) - Number(nanos % 1_000_000n < 0n);
-}
