@@ -1,75 +1,145 @@
 // Runs the workloads on firesteel and its peers, one after another, and prints the ratios. See docs/benchmarks.md.
-import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { chartOf } from './chart.mjs';
+import { measureDriver } from './driver.mjs';
+import { inputsFor, measure } from './measure.mjs';
 
-const DATA_WORKLOADS = ['wordcount', 'sort', 'aggregate', 'join', 'pagerank', 'logistic'];
-const WORKLOADS = [...DATA_WORKLOADS, 'csv', 'jsonl', 'parquet', 'tasks', 'jobs', 'start'];
-const here = (name) => join(import.meta.dirname, name);
-const ENGINES = {
-  firesteel: { command: [process.execPath, here('firesteel.mjs')], workloads: WORKLOADS },
-  spark: { command: [here('spark'), 'scala'], workloads: WORKLOADS },
-  plain: { command: [process.execPath, here('plain.mjs')], workloads: DATA_WORKLOADS },
-  pyspark: { command: [here('spark'), 'python'], workloads: [...DATA_WORKLOADS, 'start'] },
-};
+const CORE = ['wordcount', 'sort', 'aggregate', 'join', 'pagerank', 'logistic'];
+const MESSY = ['objects', 'tuples', 'unicode', 'skewed', 'sessions'];
+const OVERHEADS = ['tasks', 'jobs', 'start'];
+const WORKLOADS = [...CORE, ...MESSY, 'csv', 'jsonl', 'parquet', ...OVERHEADS];
+const HAS = { spark: WORKLOADS, plain: CORE, pyspark: [...CORE, 'start'] };
+const PARTS = ['peers', 'modes', 'large', 'driver'];
 
 const program = new Command('npm run bench --')
   .argument('[workloads...]', `any of ${WORKLOADS.join(', ')}`, WORKLOADS)
-  .addOption(new Option('--peers <names...>').choices(['spark', 'plain', 'pyspark']).default(['spark', 'plain']))
-  .option('--scale <n>', 'the size of the inputs, which are 1.3 GB at 1', '1')
+  .addOption(new Option('--parts <names...>').choices(PARTS).default(PARTS))
+  .addOption(new Option('--peers [names...]').choices(Object.keys(HAS)).default(Object.keys(HAS)))
+  .option('--scale <n>', 'the size of the inputs, which are 1.8 GB at 1', '1')
   .option('--seed <n>', 'for the inputs', '1')
   .option('--runs <n>', 'in each process; the best counts', '3')
   .option('--data <folder>', 'where the inputs are kept between runs', tmpdir())
+  .option('--chart <file>', 'writes the ratios to Spark as SVG')
   .parse();
 const [workloads] = program.processedArgs;
-const { peers, scale, seed, runs, data } = program.opts();
+const options = program.opts();
+const peers = options.peers === true ? [] : options.peers;
 for (const name of workloads) if (!WORKLOADS.includes(name)) program.error(`Unknown workload ${name}`);
 
-const inputs = join(data, `bench-inputs-${scale}-${seed}`);
-if (!existsSync(join(inputs, 'done'))) {
-  console.error(`Writing the inputs to ${inputs}`);
-  execFileSync(process.execPath, [here('generate.mjs'), inputs, scale, seed], { stdio: 'inherit' });
-  writeFileSync(join(inputs, 'done'), '');
-}
-
-function measure(engine, workload) {
-  const [command, ...args] = ENGINES[engine].command;
-  const began = performance.now();
-  const { status, stdout, stderr } = spawnSync(
-    command,
-    [...args, workload, inputs, workload === 'start' ? '1' : runs],
-    {
-      encoding: 'utf8',
-      // Spark gets two threads as well.
-      env: { ...process.env, FIRESTEEL_MASTER: process.env.FIRESTEEL_MASTER ?? 'local[2]' },
-    },
-  );
-  const whole = (performance.now() - began) / 1000;
-  if (status !== 0) program.error(`${engine} failed on ${workload}:\n${stderr}`);
-  const results = stdout.match(/^\{.*\}$/gm).map((line) => JSON.parse(line));
-  const seconds = workload === 'start' ? whole : Math.min(...results.map((result) => result.seconds));
-  return { seconds, answers: results.map(({ answer }) => answer) };
-}
-
-// The first use installs Spark and compiles the peer, which must not be timed.
-if (peers.includes('spark')) measure('spark', 'start');
-
 const row = (cells) => console.log(`| ${cells.join(' | ')} |`);
-console.log(`${availableParallelism()} cores (${cpus()[0].model}), Node ${process.versions.node}, scale ${scale}\n`);
-const header = ['workload', 'firesteel (s)', ...peers.flatMap((peer) => [`${peer} (s)`, `${peer} ÷ firesteel`])];
-row(header);
-row(header.map(() => '---'));
-for (const workload of workloads) {
-  const own = measure('firesteel', workload);
-  const others = peers.map((peer) =>
-    ENGINES[peer].workloads.includes(workload) ? measure(peer, workload) : undefined,
-  );
-  const answers = new Set([own, ...others].flatMap((result) => result?.answers ?? []));
+const heading = (...cells) => console.log(`\n| ${cells.join(' | ')} |\n|${' --- |'.repeat(cells.length)}`);
+const seconds = (value) => value?.toFixed(2) ?? '';
+const ratio = (a, b, digits = 1) => (a && b ? (a / b).toFixed(digits) : '');
+const mean = (values) => (values.reduce((a, b) => a * b, 1) ** (1 / values.length)).toFixed(2);
+
+function checkAnswers(workload, results) {
+  const answers = new Set(results.flatMap((result) => result?.answers ?? []));
   if (answers.size !== 1) program.error(`The answers to ${workload} differ: ${[...answers].join(', ')}`);
-  const cells = others.flatMap((other) =>
-    other ? [other.seconds.toFixed(2), (other.seconds / own.seconds).toFixed(1)] : ['', ''],
-  );
-  row([workload, own.seconds.toFixed(2), ...cells]);
 }
+
+const parts = {
+  async peers() {
+    const inputs = inputsFor(options);
+    // The first use installs Spark and compiles the peer, which must not be timed.
+    if (peers.includes('spark')) await measure('spark', 'start', inputs, 1);
+    const ratios = [];
+    heading(
+      'workload',
+      'firesteel',
+      'first run',
+      'Spark',
+      'Spark, first run',
+      'PySpark',
+      'plain',
+      'Spark ÷ firesteel',
+      'MB',
+      "Spark's MB",
+    );
+    for (const workload of workloads) {
+      const all = { firesteel: await measure('firesteel', workload, inputs, options.runs) };
+      for (const peer of peers.filter((name) => HAS[name].includes(workload))) {
+        all[peer] = await measure(peer, workload, inputs, peer === 'pyspark' ? 1 : options.runs);
+      }
+      checkAnswers(workload, Object.values(all));
+      const { firesteel, spark, pyspark, plain } = all;
+      const times = [firesteel.best, firesteel.first, spark?.best, spark?.first, pyspark?.best, plain?.best].map(
+        seconds,
+      );
+      const memory = [firesteel, spark].map((result) =>
+        OVERHEADS.includes(workload) ? '' : (result?.megabytes.toFixed(0) ?? ''),
+      );
+      row([workload, ...times, ratio(spark?.best, firesteel.best), ...memory]);
+      if (spark) ratios.push([workload, spark.best / firesteel.best]);
+    }
+    const core = ratios.filter(([name]) => CORE.includes(name)).map(([, value]) => value);
+    if (core.length === CORE.length) console.log(`\nGeometric mean of the first six: ${mean(core)} times warm Spark.`);
+    if (options.chart) writeFileSync(options.chart, chartOf(ratios.filter(([name]) => !OVERHEADS.includes(name))));
+  },
+
+  async modes() {
+    const modes = [
+      {},
+      { FIRESTEEL_MASTER: 'local[1]' },
+      { FIRESTEEL_MASTER: 'local-cluster[2,1,4096]' },
+      { AFTER_OTHER_JOBS: '1' },
+    ];
+    const columns = [[], [], []];
+    heading('workload', 'local[2]', 'local[1] ÷ that', 'local-cluster[2,1,4096] ÷ that', 'after 20 other jobs ÷ that');
+    for (const workload of workloads.filter((name) => CORE.includes(name))) {
+      const results = [];
+      for (const env of modes)
+        results.push(await measure('firesteel', workload, inputsFor(options), options.runs, env));
+      checkAnswers(workload, results);
+      const [{ best }, ...others] = results;
+      for (const [i, other] of others.entries()) columns[i].push(other.best / best);
+      row([workload, seconds(best), ...others.map((other) => ratio(other.best, best, 2))]);
+    }
+    row(['geometric mean', '', ...columns.map(mean)]);
+  },
+
+  async large() {
+    const env = { FIRESTEEL_EXECUTOR_MEMORY: '1g' };
+    heading('workload, in 1g', 'the data', 'ten times the data', 'ratio', 'MB, with the driver');
+    for (const workload of workloads.filter((name) => CORE.slice(0, 4).includes(name))) {
+      const small = await measure('firesteel', workload, inputsFor(options), options.runs, env);
+      const large = await measure(
+        'firesteel',
+        workload,
+        inputsFor({ ...options, scale: `${10 * options.scale}` }, 'orders.csv'),
+        1,
+        env,
+      );
+      row([
+        workload,
+        seconds(small.best),
+        seconds(large.best),
+        ratio(large.best, small.best),
+        large.megabytes.toFixed(0),
+      ]);
+    }
+  },
+
+  async driver() {
+    heading('simulated executors', 'job', "driver's CPU for each task (µs)", 'heap kept (MB)', 'peak resident (MB)');
+    for (const [executors, job, count] of [
+      [10, 'tasks', 1e5],
+      [1000, 'tasks', 1e5],
+      [1000, 'tasks', 1e6],
+      [1000, 'shuffle', 1e4],
+    ]) {
+      const { microseconds, keptMegabytes, megabytes } = await measureDriver(executors, job, count);
+      const name =
+        job === 'tasks'
+          ? `${count.toLocaleString('en')} tasks`
+          : `a shuffle of ${count.toLocaleString('en')} by ${count.toLocaleString('en')}`;
+      row([executors, name, ...[microseconds, keptMegabytes, megabytes].map((value) => value.toFixed(0))]);
+    }
+  },
+};
+
+console.log(
+  `${availableParallelism()} cores (${cpus()[0].model}), Node ${process.versions.node}, scale ${options.scale}; times in seconds`,
+);
+for (const name of options.parts) await parts[name]();

@@ -1,7 +1,7 @@
 // Rows at rest: a sequence of batches, each a few pages of bytes that can be read without the others.
 import { bufferOf } from './bytes.js';
 import type { ClassFinder, ClassNamer } from './classes.js';
-import { openColumns } from './column-reader.js';
+import { ColumnBatch, decoderOf } from './column-reader.js';
 import { COLUMNAR, Columns } from './columns.js';
 import { ValueReader } from './value-reader.js';
 import { ValueWriter } from './value-writer.js';
@@ -80,8 +80,8 @@ export class BatchReader {
   }
 
   open(batch: Uint8Array): void {
-    const columns = batch[0] === COLUMNAR ? openColumns(batch) : undefined;
-    this.decode = columns?.decode;
+    const columns = batch[0] === COLUMNAR ? new ColumnBatch(batch) : undefined;
+    this.decode = columns && decoderOf(columns);
     this.rowsLeft = columns?.rows ?? 0;
     this.values.input.reset(bufferOf(batch), columns === undefined ? batch.length : 0);
   }

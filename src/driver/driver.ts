@@ -188,10 +188,7 @@ export class Driver implements JobRunner {
         this.executors.send(command.executorId, { type: 'cancelBatch', batchId: command.batchId });
         break;
       case 'discard':
-        for (const owner of new Set(command.files.map(({ executorId }) => executorId))) {
-          const files = command.files.filter(({ executorId }) => executorId === owner).map(({ file }) => file);
-          this.executors.send(owner, { type: 'removeFiles', files });
-        }
+        this.executors.removeFiles(command.files);
         break;
       case 'exchangesChanged':
         for (const id of command.ids) this.changedAt.set(id, performance.now());

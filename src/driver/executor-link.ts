@@ -6,14 +6,14 @@ import type { Connection } from '../cluster/cluster.js';
 import { envWithoutSecret } from '../cluster/secret.js';
 import { KB, MB } from '../common/text.js';
 import { pack } from '../net/channel.js';
-import type { FromExecutor, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
+import type { FromExecutor, Locations, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
 import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
 import { maySupply } from '../stores/index.js';
 import { MirrorSender } from './mirror-sender.js';
 import { loadsOf, mainFile, moduleFilesOf } from './needs.js';
 import { Outbox } from './outbox.js';
-import { type Application, handlesOf, planOf, shipmentsOf, specOf } from './stage-plan.js';
+import { type Application, handlesOf, locationsOf, planOf, shipmentsOf, specOf } from './stage-plan.js';
 
 /** A larger parcel is sent once, and kept as a file for all the stages that use it. */
 const INLINE_PARCEL_BYTES = 32 * KB;
@@ -80,17 +80,16 @@ export class ExecutorLink {
   }
 
   launch({ set, batchId, tasks, isFirst }: Launch, peers: Map<number, Peer[1]>): void {
-    if (isFirst) this.openSet(set, [...peers]);
+    if (isFirst) this.openSet(set, peers);
     this.outbox.send({ type: 'runBatch', batchId, setId: set.id, tasks: tasks.map((task) => specOf(set, task)) });
   }
 
-  private openSet(set: TaskSet, peers: Peer[]): void {
+  private openSet(set: TaskSet, peers: Map<number, Peer[1]>): void {
     const shipments = shipmentsOf(set.stage, this.app.setUps);
     if (this.mirror !== undefined) this.outbox.stream(filesFor(this.mirror, shipments, this.app));
-    const plan: StagePlan = {
+    const plan: Omit<StagePlan, keyof Locations> = {
       ...planOf(set, shipments, this.app),
       executorId: this.id,
-      peers,
       ...this.environment(),
     };
     plan.parcels = plan.parcels.map((parcel) =>
@@ -105,7 +104,14 @@ export class ExecutorLink {
     const { id, sink } = set.stage.target;
     const cache = sink.kind === 'cache' ? { exchangeId: id, level: sink.level } : undefined;
     const timeZone = process.env.TZ ?? (this.mirror && Intl.DateTimeFormat().resolvedOptions().timeZone);
-    this.outbox.send({ type: 'openSet', setId: set.id, plan: pack(plan), cache, cwd: process.cwd(), timeZone });
+    this.outbox.send({
+      type: 'openSet',
+      setId: set.id,
+      plan: { own: pack(plan), ...locationsOf(set, peers) },
+      cache,
+      cwd: process.cwd(),
+      timeZone,
+    });
   }
 
   /** A child gets all that has changed. Another host keeps its own, and is offered what it lacks. */

@@ -6,6 +6,7 @@ import { notify } from '../common/text.js';
 import type { Address } from '../net/address.js';
 import type { FromExecutor, ToExecutor } from '../plan/messages.js';
 import type { Launch } from '../scheduler/launcher.js';
+import type { StoredFile } from '../scheduler/output-tracker.js';
 import type { SchedulerEvent } from '../scheduler/scheduler.js';
 import { ExecutorLink } from './executor-link.js';
 import type { Application } from './stage-plan.js';
@@ -122,6 +123,12 @@ export class Executors {
 
   send(executorId: number, message: ToExecutor): void {
     this.links.get(executorId)?.outbox.send(message);
+  }
+
+  removeFiles(stored: StoredFile[]): void {
+    const byExecutor: Map<number, string[]> = new Map(stored.map(({ executorId }) => [executorId, []]));
+    for (const { executorId, file } of stored) byExecutor.get(executorId)?.push(file);
+    for (const [executorId, files] of byExecutor) this.send(executorId, { type: 'removeFiles', files });
   }
 
   sendToAll(message: ToExecutor): void {

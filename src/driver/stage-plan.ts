@@ -1,8 +1,11 @@
 // Turns the scheduler's stages and attempts into what an executor is sent.
+import { deflateRawSync } from 'node:zlib';
 import { type Handle, type Shipment, withDependencies } from '../closure/parcel.js';
 import { ClassTable } from '../codec/classes.js';
+import { KB } from '../common/text.js';
+import { pack } from '../net/channel.js';
 import type { Target } from '../plan/graph.js';
-import type { StagePlan, TaskSpec } from '../plan/messages.js';
+import type { Locations, PackedPlan, Peer, StagePlan, TaskSpec } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
 import type { Attempt } from '../scheduler/executor-table.js';
 import type { Stage, TaskSet } from '../scheduler/stage.js';
@@ -36,10 +39,10 @@ export function classTableOf(target: Target): ClassTable {
 }
 
 export function planOf(
-  { stage, inputs }: TaskSet,
+  { stage }: TaskSet,
   shipments: Shipment[],
   app: Application,
-): Omit<StagePlan, 'executorId' | 'peers' | 'env' | 'offered'> {
+): Omit<StagePlan, 'executorId' | keyof Locations | 'env' | 'offered'> {
   const { target } = stage;
   const handles = handlesOf(shipments);
   return {
@@ -53,10 +56,26 @@ export function planOf(
     lasting: withDependencies(handles.flatMap(({ shipment }) => shipment ?? [])).map(({ parcel }) => parcel.id),
     setUps: app.setUps.map(({ parcel }) => parcel.id),
     files: [...app.files],
-    inputs: stage.shuffles.map(({ id }) => [id, inputs.get(id) as MapOutput[]]),
     maxResultBytes: app.maxResultBytes,
     argv: process.argv,
   };
+}
+
+const locations: WeakMap<TaskSet, Omit<PackedPlan, 'own'>> = new WeakMap();
+
+/** Packed once for a set, with only the peers that have some of its inputs. */
+export function locationsOf(set: TaskSet, peers: Map<number, Peer[1]>): Omit<PackedPlan, 'own'> {
+  if (!locations.has(set)) {
+    const holders = new Set([...set.inputs.values()].flatMap((outputs) => outputs.map((output) => output?.executorId)));
+    const inputs = set.stage.shuffles.map(({ id }): Locations['inputs'][number] => [
+      id,
+      set.inputs.get(id) as MapOutput[],
+    ]);
+    const bytes = pack({ inputs, peers: [...peers].filter(([id]) => holders.has(id)) } satisfies Locations);
+    const isDeflated = holders.size > 2 && bytes.length > 64 * KB;
+    locations.set(set, { locations: isDeflated ? deflateRawSync(bytes) : bytes, isDeflated });
+  }
+  return locations.get(set) as Omit<PackedPlan, 'own'>;
 }
 
 export function specOf({ stage, inputs }: TaskSet, attempt: Attempt): TaskSpec {

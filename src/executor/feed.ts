@@ -1,10 +1,12 @@
 // The rows of one partition of one node, not yet computed: a source, and the row steps that follow it.
 import { BatchWriter } from '../codec/batch.js';
+import { ColumnBatch } from '../codec/column-reader.js';
+import { COLUMNAR } from '../codec/columns.js';
 import { MB } from '../common/text.js';
 import { BatchSource, Rows, type Source } from '../kernels/sources.js';
 import type { Input } from '../kernels/task-env.js';
 import { type Block, type BlockWriter, readBlock } from '../storage/block.js';
-import { compileLoop, type Ending, type Step } from './loop.js';
+import { compileLoop, type Ending, type Loop, type Step } from './loop.js';
 import type { Scope } from './scope.js';
 import type { Task } from './task.js';
 
@@ -42,11 +44,27 @@ export class Feed implements Input {
   /** Pushes every row into the sink, or as many as it wants. */
   async drain(ending: Ending, sink: unknown): Promise<void> {
     const { start } = this;
+    if (start instanceof BatchSource) return this.drainBatches(start, ending, sink);
     const loop = compileLoop(start, this.isFresh, this.steps, ending, this.task);
     do {
       this.task.checkCancelled();
       if (loop(start, sink)) return;
     } while (start.refill !== undefined && (await start.refill()));
+    complete(this.scopes);
+  }
+
+  /** Each layout of columns has a loop of its own. */
+  private drainBatches({ batches }: BatchSource, ending: Ending, sink: unknown): void {
+    const { task } = this;
+    const loops: Map<string, Loop> = new Map();
+    for (let next = batches.next(); !next.done; next = batches.next()) {
+      const isColumnar = next.value[0] === COLUMNAR;
+      const source = isColumnar ? new ColumnBatch(next.value) : new BatchSource([next.value].values(), task);
+      const layout = source instanceof ColumnBatch ? source.layout : '';
+      if (isColumnar) task.noteInput(next.value.length);
+      if (!loops.has(layout)) loops.set(layout, compileLoop(source, this.isFresh, this.steps, ending, task));
+      if (loops.get(layout)?.(source, sink)) return;
+    }
     complete(this.scopes);
   }
 

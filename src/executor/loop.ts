@@ -1,9 +1,10 @@
 // Compiles a source, some row steps and a sink into one loop. With no iterator between the steps, and a call site
 // of its own for each function, V8 inlines the user's code and drops the pairs that go from step to step.
 //
-// Only text from this file goes into the generated code: functions and labels are passed in as values.
+// Functions and labels are passed in as values, and the names of a row's properties go in only as string literals.
 import { compileFunction } from 'node:vm';
 import { LRUCache } from 'lru-cache';
+import { ColumnBatch, decoderText } from '../codec/column-reader.js';
 import { Cancelled } from '../common/errors.js';
 import { asIterable, notPair, promised } from '../kernels/checks.js';
 import type { Source } from '../kernels/sources.js';
@@ -27,7 +28,7 @@ export interface Ending {
 }
 
 /** Returns true if the sink wants no more rows. With the ending `yield`, it returns a generator of the rows instead. */
-export type Loop = (source: Source, sink: unknown) => boolean | Generator<unknown>;
+export type Loop = (source: Source | ColumnBatch, sink: unknown) => boolean | Generator<unknown>;
 
 const awaited = (value: string, label: string): string =>
   `if (${value} instanceof Promise) throw promised(${value}, ${label});`;
@@ -91,7 +92,14 @@ const ENDINGS = {
 /** Steps that pass on what they were given, or a part of it, and make nothing that the user's code could keep. */
 const KEEPS_FRESH: StepKind[] = ['filter', 'reject', 'keys', 'values'];
 
-function sourceText(steps: Step[], { kind, values = [] }: Ending, isSourceFresh: boolean): string {
+/** Opens the loop's block, and declares `row0`. Columns are decoded in the loop itself, so a row that is only taken apart is never made. */
+function headOf(source: Source | ColumnBatch): string {
+  if (!(source instanceof ColumnBatch)) return 'while (source.next()) { const row0 = source.row();';
+  const { declarations, row } = decoderText(source.layout);
+  return `const batch = source; ${declarations} for (let left = batch.rows; left > 0; left--) { const row0 = ${row};`;
+}
+
+function sourceText(head: string, steps: Step[], { kind, values = [] }: Ending, isSourceFresh: boolean): string {
   const body = steps
     .map((step, i) => STEPS[step.kind](`row${i}`, `row${i + 1}`, `f${i}`, `labels[${i}]`))
     .map((text) => `${text} {`);
@@ -103,9 +111,8 @@ function sourceText(steps: Step[], { kind, values = [] }: Ending, isSourceFresh:
     const [${steps.map((_, i) => `f${i}`)}] = fs;
     const [${values.map((_, i) => `g${i}`)}] = gs;
     return function${kind === 'yield' ? '*' : ''} loop(source, sink) {
-      while (source.next()) {
+      ${head}
         if (stop[0] !== 0) throw new Cancelled();
-        const row0 = source.row();
         ${body.join('\n')}
         ${ENDINGS[kind](last, isFresh ? last : `copier.copyIfPossible(${last})`)}
         ${'}}'.repeat(steps.length)}
@@ -120,12 +127,18 @@ const PARAMETERS = ['helpers', 'task', 'fs', 'labels', 'gs', 'label'];
 const factories: LRUCache<string, (...args: unknown[]) => Loop> = new LRUCache({ max: 512 });
 
 /** `isFresh` when the source decodes each row anew. */
-export function compileLoop(source: Source, isFresh: boolean, steps: Step[], ending: Ending, task: Task): Loop {
+export function compileLoop(
+  source: Source | ColumnBatch,
+  isFresh: boolean,
+  steps: Step[],
+  ending: Ending,
+  task: Task,
+): Loop {
   const parts = [...steps, ending].map(({ kind, codeKey }) => `${kind}(${codeKey})`);
-  const key = `${source.constructor.name} ${isFresh} ${parts} ${ending.values?.length}`;
+  const key = `${source instanceof ColumnBatch ? source.layout : source.constructor.name} ${isFresh} ${parts} ${ending.values?.length}`;
   let factory = factories.get(key);
   if (factory === undefined) {
-    factory = compileFunction(sourceText(steps, ending, isFresh), PARAMETERS, {
+    factory = compileFunction(sourceText(headOf(source), steps, ending, isFresh), PARAMETERS, {
       filename: 'firesteel:loop',
     }) as () => Loop;
     factories.set(key, factory);

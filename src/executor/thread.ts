@@ -7,7 +7,7 @@ import { codeOf, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
 import type { StreamConnection } from '../io/streams.js';
 import { outOfMemory } from '../plan/memory.js';
-import type { Answer, Outcome, Question, TaskSpec } from '../plan/messages.js';
+import type { Answer, Outcome, PackedPlan, Question, TaskSpec } from '../plan/messages.js';
 import { answerVariable, type VariableRequest } from './environment.js';
 import { filePrefixOf, type ThreadSetup } from './task.js';
 import type { Control, PermitRequest, Request, Response } from './worker.js';
@@ -81,7 +81,7 @@ export class Thread {
     if (this.hasRun) await this.pool.run(message, { filename: WORKER, name: 'control' }).catch(() => {});
   }
 
-  async run(setId: number, batchId: number, plan: Uint8Array, tasks: TaskSpec[]): Promise<Outcome[]> {
+  async run(setId: number, batchId: number, plan: PackedPlan, tasks: TaskSpec[]): Promise<Outcome[]> {
     this.running = { setId, batchId };
     Atomics.store(this.setup.stop, 0, 0);
     try {

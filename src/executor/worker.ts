@@ -1,5 +1,7 @@
 // The entry point of a task thread. Nothing is thrown across to piscina, which would lose an error's class.
+
 import { parentPort, workerData } from 'node:worker_threads';
+import { inflateRawSync } from 'node:zlib';
 import { addedFiles } from '../api/spark-files.js';
 import { TaskContext } from '../api/task-context.js';
 import { KERNELS } from '../closure/parcel.js';
@@ -9,7 +11,7 @@ import { isOnOtherHost, locate, useMirror } from '../common/mirror.js';
 import { Streams } from '../io/streams.js';
 import * as kernels from '../kernels/index.js';
 import { unpack } from '../net/channel.js';
-import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
+import type { Locations, Outcome, PackedPlan, StagePlan, TaskSpec } from '../plan/messages.js';
 import { Environment } from './environment.js';
 import { failureOf } from './failure.js';
 import { Handles } from './handles.js';
@@ -21,7 +23,7 @@ import { Task, type ThreadServices, type ThreadSetup } from './task.js';
 export interface Request {
   setId: number;
   /** Only with the first batch of the set that this thread gets. */
-  plan?: Uint8Array;
+  plan?: PackedPlan;
   tasks: TaskSpec[];
   /** Sets that have ended since the last request. */
   closed: number[];
@@ -97,6 +99,10 @@ process.removeAllListeners('warning').on('warning', (warning) => {
   if (!warning.message.includes('USE_MAIN_CONTEXT_DEFAULT_LOADER')) for (const print of warningPrinters) print(warning);
 });
 
+function unpackPlan({ own, locations, isDeflated }: PackedPlan): StagePlan {
+  return { ...unpack<StagePlan>(own), ...unpack<Locations>(isDeflated ? inflateRawSync(locations) : locations) };
+}
+
 function followDriver(plan: StagePlan): void {
   process.argv = plan.argv;
   environment.follow(plan);
@@ -142,7 +148,7 @@ async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec): Promis
 
 export default async function runBatch({ setId, plan, tasks, closed }: Request): Promise<Response> {
   for (const id of closed) sets.delete(id);
-  if (plan !== undefined) sets.set(setId, { plan: unpack(plan) });
+  if (plan !== undefined) sets.set(setId, { plan: unpackPlan(plan) });
   const set = sets.get(setId) as OpenSet;
   followDriver(set.plan);
   const outcomes: Outcome[] = [];

@@ -65,7 +65,7 @@ export class BatchSource implements Source {
   private readonly reader: BatchReader;
 
   constructor(
-    private readonly batches: Iterator<Uint8Array>,
+    readonly batches: Iterator<Uint8Array>,
     private readonly task: { classes: ClassTable; noteInput(bytes: number): void },
   ) {
     this.reader = new BatchReader(task.classes);

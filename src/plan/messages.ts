@@ -49,7 +49,7 @@ export interface StageNode {
 }
 
 /** All that the tasks of a stage have in common. An executor gets it once. */
-export interface StagePlan {
+export interface StagePlan extends Locations {
   stageId: number;
   targetId: number;
   label: string;
@@ -64,17 +64,28 @@ export interface StagePlan {
   /** The parcels of the functions that each thread runs before its first task. */
   setUps: number[];
   files: [name: string, path: string][];
-  /** The map outputs of each shuffle that the stage reads. */
-  inputs: [shuffleId: number, outputs: MapOutput[]][];
-  /** The executor that the plan is for, and all the others. */
-  executorId: number;
-  peers: Peer[];
   maxResultBytes: number;
-  /** The driver's `process.argv`, and what the executor needs of its `process.env`. */
   argv: string[];
+  /** The executor that the plan is for. */
+  executorId: number;
+  /** What has changed in the driver's `process.env` since the executor started. */
   env: [string, string | undefined][];
   /** The driver's variables that another host lacks, and gets only if a task reads them. */
   offered: string[];
+}
+
+/** Where the inputs of a stage are. It is the same for every executor, and can be far larger than the rest of the plan. */
+export interface Locations {
+  /** The map outputs of each shuffle that the stage reads. */
+  inputs: [shuffleId: number, outputs: MapOutput[]][];
+  peers: Peer[];
+}
+
+/** A `StagePlan` on its way, which only the threads need to read. */
+export interface PackedPlan {
+  own: Uint8Array;
+  locations: Uint8Array;
+  isDeflated: boolean;
 }
 
 export interface TaskSpec {
@@ -136,11 +147,10 @@ export type Answer = number | string | undefined;
 export type ToExecutor =
   /** The first message. It is not an argument of the process, because it holds a key. */
   | { type: 'start'; config: ExecutorConfig }
-  /** `plan` is a packed `StagePlan`, which only the threads need to read. */
   | {
       type: 'openSet';
       setId: number;
-      plan: Uint8Array;
+      plan: PackedPlan;
       cwd: string;
       timeZone: string | undefined;
       cache?: Pick<CachedBlock, 'exchangeId' | 'level'>;

@@ -67,7 +67,7 @@ export class DAGScheduler {
   private stages: Map<Exchange, Stage> = new Map();
   /** Exchanges that the program has let go of, which stay while a stage that was cut around them is wanted. */
   private readonly released: Set<number> = new Set();
-  private commands: DagCommand[] = [];
+  private readonly commands: DagCommand[] = [];
   private nextStageId = 0;
   private nextSetId = 0;
 
@@ -84,11 +84,11 @@ export class DAGScheduler {
   }
 
   handle(event: DagEvent): DagCommand[] {
-    this.commands = [];
     if (this.apply(event)) this.reconcile();
     if (this.released.size > 0) this.releaseUnused();
     const files = this.tracker.discarded.splice(0);
-    return files.length === 0 ? this.commands : [...this.commands, { type: 'discard', files }];
+    if (files.length > 0) this.commands.push({ type: 'discard', files });
+    return this.commands.splice(0);
   }
 
   private releaseUnused(): void {

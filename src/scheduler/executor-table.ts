@@ -42,6 +42,14 @@ export interface Site {
   cutOffFrom: Set<Site>;
 }
 
+export interface Usable {
+  executors: ExecutorState[];
+  ids: Set<number>;
+  threads: number;
+  /** When the next that is set aside comes back. */
+  untilMs: number;
+}
+
 const MAX_STRIKES = 3;
 const FIRST_ASIDE_MS = 60_000;
 const MAX_ASIDE_MS = 60 * 60_000;
@@ -52,6 +60,8 @@ function shortNameOf(host: string): string {
 
 export class ExecutorTable extends Map<number, ExecutorState> {
   private readonly sites: Map<string, Site> = new Map();
+
+  private known: Usable | undefined;
 
   add(id: number, threads: number, hosts: string[], siteName: string | undefined): void {
     const fresh = {
@@ -64,19 +74,47 @@ export class ExecutorTable extends Map<number, ExecutorState> {
     const site = this.sites.get(siteName ?? '') ?? fresh;
     if (siteName !== undefined) this.sites.set(siteName, site);
     this.set(id, { id, threads, hosts: hosts.map(shortNameOf), batches: new Map(), site });
+    this.known = undefined;
   }
 
-  on(hosts: string[], turn: number): number | undefined {
-    const names = hosts.map(shortNameOf);
-    const near = [...this.values()].filter((executor) => executor.hosts.some((host) => names.includes(host)));
-    return near[turn % near.length]?.id;
+  /** The executors on each host, as they are now. */
+  byHost(): (hosts: string[], turn: number) => number | undefined {
+    let index: Map<string, number[]> | undefined;
+    return (hosts, turn) => {
+      if (index === undefined) {
+        index = new Map();
+        for (const { id, hosts: own } of this.values())
+          for (const host of new Set(own)) index.set(host, [...(index.get(host) ?? []), id]);
+      }
+      const near = hosts.flatMap((host) => index?.get(shortNameOf(host)) ?? []);
+      return near[turn % near.length];
+    };
   }
 
-  /** Those that take tasks. When all that are left have been set aside, they are better than none. */
-  usable(nowMs: number): ExecutorState[] {
+  remove(id: number): void {
+    this.delete(id);
+    this.known = undefined;
+  }
+
+  /**
+   * Those that take tasks. When all that are left have been set aside, they are better than none. It is the same set
+   * until something changes.
+   */
+  usable(nowMs: number): Usable {
+    if (this.known !== undefined && nowMs < this.known.untilMs) return this.known;
     const all = [...this.values()];
     const trusted = all.filter(({ site }) => site.asideUntilMs <= nowMs);
-    return trusted.length > 0 ? trusted : all;
+    const executors = trusted.length > 0 ? trusted : all;
+    this.known = {
+      executors,
+      ids: new Set(executors.map(({ id }) => id)),
+      threads: executors.reduce((sum, { threads }) => sum + threads, 0),
+      untilMs: all.reduce(
+        (soonest, { site }) => (site.asideUntilMs > nowMs ? Math.min(soonest, site.asideUntilMs) : soonest),
+        Infinity,
+      ),
+    };
+    return this.known;
   }
 
   /** A task that failed on the executor has succeeded somewhere else. */
@@ -99,11 +137,13 @@ export class ExecutorTable extends Map<number, ExecutorState> {
     }
     for (const other of cutOffFrom)
       if (other.cutOffFrom.size === 1 && other.strikes < MAX_STRIKES) other.asideUntilMs = -Infinity;
+    this.known = undefined;
     return this.setAside(fetcher.id, fetcher.site, 'cannot reach other executors', nowMs);
   }
 
   private setAside(executorId: number, site: Site, reason: string, nowMs: number): Report[] {
-    if (site.asideUntilMs > nowMs || this.usable(nowMs).every((other) => other.site === site)) return [];
+    if (site.asideUntilMs > nowMs || this.usable(nowMs).executors.every((other) => other.site === site)) return [];
+    this.known = undefined;
     const durationMs = site.asideMs;
     site.asideUntilMs = nowMs + durationMs;
     site.asideMs = Math.min(MAX_ASIDE_MS, 2 * durationMs);

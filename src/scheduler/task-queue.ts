@@ -1,5 +1,5 @@
 // The tasks of one set that have yet to succeed, and which of them an executor should get next.
-import type { ExecutorState } from './executor-table.js';
+import type { ExecutorState, Usable } from './executor-table.js';
 import type { TaskHistory, TaskSet } from './stage.js';
 
 /** How long free threads leave tasks for the executors that hold their blocks. */
@@ -17,9 +17,14 @@ const MIN_STRAGGLER_MS = 300;
 /** A free thread. */
 export interface Offer {
   executor: ExecutorState;
-  /** All the executors that take tasks. */
-  usable: ExecutorState[];
+  usable: Usable;
   nowMs: number;
+}
+
+export interface Places {
+  /** One of the executors on these hosts, if there is any. */
+  executorOn(hosts: string[], turn: number): number | undefined;
+  isUsable(executorId: number): boolean;
 }
 
 export class TaskQueue {
@@ -33,7 +38,7 @@ export class TaskQueue {
   isDraining = false;
   /** How many tasks are waiting. */
   size = 0;
-  /** Tasks that have not failed, by the executor that holds their block. In each list the next to run is last. */
+  /** Tasks that have not failed, by the executor that holds their block. No list is empty, and in each the next to run is last. */
   private readonly fresh: Map<number | undefined, number[]> = new Map();
   private readonly retries: Set<number> = new Set();
   private readonly durations: number[] = [];
@@ -44,8 +49,7 @@ export class TaskQueue {
   constructor(
     readonly set: TaskSet,
     private readonly maxTaskFailures: number,
-    /** One of the executors on these hosts, if there is any. */
-    private readonly executorOn: (hosts: string[], turn: number) => number | undefined,
+    private readonly places: Places,
   ) {
     for (const partition of set.partitions.toReversed()) this.add(partition);
   }
@@ -60,7 +64,8 @@ export class TaskQueue {
       this.retries.add(partition);
       return;
     }
-    const holder = this.holderOf(partition);
+    const near = this.holderOf(partition);
+    const holder = near !== undefined && this.places.isUsable(near) ? near : undefined;
     if (!this.fresh.has(holder)) this.fresh.set(holder, []);
     this.fresh.get(holder)?.push(partition);
   }
@@ -72,7 +77,7 @@ export class TaskQueue {
       if (!Array.isArray(from)) return inputs.get(from.id)?.[own]?.executorId;
       const split = from[own];
       const hosts = Array.isArray(split) ? split.find((range) => range.hosts)?.hosts : undefined;
-      if (hosts !== undefined) return this.executorOn(hosts, partition);
+      if (hosts !== undefined) return this.places.executorOn(hosts, partition);
     }
     return undefined;
   }
@@ -105,7 +110,7 @@ export class TaskQueue {
   /** Whether the task has failed on this executor, and there is another on which it has not. */
   private isOwedElsewhere(partition: number, { executor, usable }: Offer): boolean {
     const failedOn = this.historyOf(partition)?.failedOn;
-    return failedOn?.has(executor.site) === true && usable.some(({ site }) => !failedOn.has(site));
+    return failedOn?.has(executor.site) === true && usable.executors.some(({ site }) => !failedOn.has(site));
   }
 
   /** The last attempt never goes back, so that one bad host cannot fail a job. */
@@ -116,19 +121,27 @@ export class TaskQueue {
   }
 
   private isInDoubt(offer: Offer): boolean {
-    if (this.set.stage.history.size < MAX_DOUBTS) return false;
-    const unsettled = [...this.retries, ...this.running.keys()];
+    const { history } = this.set.stage;
+    if (history.size < MAX_DOUBTS) return false;
+    const unsettled = [...history.keys()].filter(
+      (partition) => this.retries.has(partition) || this.running.has(partition),
+    );
     return unsettled.filter((partition) => this.isOwedElsewhere(partition, offer)).length >= MAX_DOUBTS;
   }
 
-  private listFor({ executor, usable, nowMs }: Offer): number[] | undefined {
-    const own = [this.fresh.get(executor.id), this.fresh.get(undefined)].find((list) => list?.length);
-    if (own !== undefined) return own;
-    const others = [...this.fresh].filter(([, list]) => list.length > 0).sort(([, a], [, b]) => b.length - a.length);
-    if (others.length === 0) return undefined;
-    this.passedOverAtMs = Math.min(this.passedOverAtMs, nowMs);
-    const hasWaited = nowMs >= this.passedOverAtMs + LOCALITY_WAIT_MS;
-    return others.find(([holder]) => hasWaited || !usable.some(({ id }) => id === holder))?.[1];
+  /** Whose tasks the offer gets: its own, then nobody's, and after a wait those of each other executor in turn. */
+  private takeFresh({ executor, nowMs }: Offer, count: number): number[] {
+    let holder = this.fresh.has(executor.id) ? executor.id : undefined;
+    if (!this.fresh.has(holder)) {
+      if (this.fresh.size > 0) this.passedOverAtMs = Math.min(this.passedOverAtMs, nowMs);
+      if (this.fresh.size === 0 || nowMs < this.passedOverAtMs + LOCALITY_WAIT_MS) return [];
+      [holder] = this.fresh.keys();
+    }
+    const list = this.fresh.get(holder) as number[];
+    const partitions = list.splice(-count).reverse();
+    if (list.length === 0 || holder !== undefined) this.fresh.delete(holder);
+    if (list.length > 0) this.fresh.set(holder, list);
+    return partitions;
   }
 
   /** Takes one retry, or up to `limit` other tasks, or none if none suits the offer. */
@@ -136,8 +149,7 @@ export class TaskQueue {
     for (const partition of this.retries) {
       if (!this.isSuspect(partition) && this.mayRetry(partition, offer)) return this.takeRetry(partition);
     }
-    const list = this.isInDoubt(offer) ? undefined : this.listFor(offer);
-    const partitions = list?.splice(-Math.max(1, Math.floor(limit))).reverse() ?? [];
+    const partitions = this.isInDoubt(offer) ? [] : this.takeFresh(offer, Math.max(1, Math.floor(limit)));
     this.size -= partitions.length;
     return partitions;
   }

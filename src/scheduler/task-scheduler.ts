@@ -61,12 +61,13 @@ export class TaskScheduler {
   handle(event: TaskEvent, nowMs: number): TaskCommand[] {
     this.nowMs = nowMs;
     switch (event.type) {
-      case 'submitSet':
-        this.queues.set(
-          event.set.id,
-          new TaskQueue(event.set, this.policy.maxTaskFailures, this.executors.on.bind(this.executors)),
-        );
+      case 'submitSet': {
+        const isUsable = (id: number): boolean => this.executors.usable(this.nowMs).ids.has(id);
+        const places = { executorOn: this.executors.byHost(), isUsable };
+        this.queues.set(event.set.id, new TaskQueue(event.set, this.policy.maxTaskFailures, places));
+        this.launcher.noteChange();
         return [];
+      }
       case 'drainSet':
         return [{ type: 'tasksReturned', setId: event.setId, partitions: this.queues.get(event.setId)?.drain() ?? [] }];
       case 'closeSet': {
@@ -84,10 +85,10 @@ export class TaskScheduler {
       case 'batchEnded': {
         const executor = this.executors.get(event.executorId);
         const batch = executor?.batches.get(event.batchId);
-        executor?.batches.delete(event.batchId);
         return executor && batch ? this.onBatchEnded(batch, executor, event.outcomes, false) : [];
       }
       case 'tick':
+        this.launcher.noteChange();
         return [];
     }
   }
@@ -96,8 +97,7 @@ export class TaskScheduler {
     const executor = this.executors.get(executorId);
     if (executor === undefined) return [];
     const batches = [...executor.batches.values()];
-    executor.batches.clear();
-    this.executors.delete(executorId);
+    this.executors.remove(executorId);
     const outcome: Outcome = isPlanned ? { status: 'notRun' } : { status: 'died', reason };
     const commands = batches.flatMap((batch) =>
       this.onBatchEnded(batch, executor, Array(batch.tasks.length).fill(outcome), batches.length > 1),
@@ -107,6 +107,7 @@ export class TaskScheduler {
 
   private onBatchEnded(batch: Batch, executor: ExecutorState, outcomes: Outcome[], hadCompany: boolean): TaskCommand[] {
     const { queue, tasks } = batch;
+    this.launcher.noteEnded(executor, batch);
     const [setId, executorId] = [queue.set.id, executor.id];
     const isAmongOthers = hadCompany || tasks.length > 1;
     const commands: TaskCommand[] = [];
@@ -133,6 +134,7 @@ export class TaskScheduler {
         commands.push(...this.onFailure(queue, ended, outcome, attempts > 1));
       }
     }
+    if (unfinished.length > 0) this.launcher.noteChange();
     if (!queue.isDraining) for (const partition of unfinished.reverse()) queue.add(partition);
     else if (unfinished.length > 0) commands.push({ type: 'tasksReturned', setId, partitions: unfinished });
     return commands;
@@ -182,7 +184,7 @@ export class TaskScheduler {
     // A death with no other task to blame explains those that came before it.
     const failures = history.failures + (outcome.status === 'died' ? history.deaths : 0);
     const retry = outcome.status === 'failed' ? outcome.retry : 'anywhere';
-    const isUntried = this.executors.usable(this.nowMs).some(({ site }) => !history.failedOn.has(site));
+    const isUntried = this.executors.usable(this.nowMs).executors.some(({ site }) => !history.failedOn.has(site));
     const isHopeful = retry === 'anywhere' || (retry === 'elsewhere' && isUntried);
     if (hasTwin || (isHopeful && failures < this.policy.maxTaskFailures)) return [];
     return [{ type: 'setFailed', setId: set.id, failure: { stage: set.stage, partition, failures, outcome } }];
