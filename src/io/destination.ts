@@ -1,21 +1,29 @@
 // Checks that an output may be written, and chooses how to commit it.
-import type { FiresteelError } from '../common/errors.js';
+import { codeOf, type FiresteelError } from '../common/errors.js';
 import { storeOf } from '../stores/index.js';
 import { local } from '../stores/local.js';
 import { childOf, isRemote, nameOf, namesBelow, parentOf, partsOf } from '../stores/paths.js';
 import type { Entry, Store, StoreVariables } from '../stores/store.js';
 import { cannotSave, type OutputCommit, type OutputRequest } from './commit.js';
-import { columnsIn } from './hive.js';
+import { columnsIn, type ValueKind } from './hive.js';
 import { filesIn } from './listing.js';
-import { committedFiles, discardWrite, isNote, ManifestCommit, mendWritesTo } from './manifest-commit.js';
-import { MARKER, type Marker, readMarker } from './marker.js';
-import { mendOutputsIn, RenameCommit, seizeStaging } from './rename-commit.js';
+import { discardWrite, isNote, ManifestCommit, mendWritesTo, surveyFiles } from './manifest-commit.js';
+import { MARKER, readMarker } from './marker.js';
+import { RenameCommit, seizeStaging, settledStat, settleOutputsIn } from './rename-commit.js';
+
+const MAX_TRIES = 10;
 
 export interface Destination {
   output: OutputCommit;
   exists: boolean;
   /** The partition columns of the old output, where some of it is going to stay. */
-  kept: Marker['partitionBy'];
+  kept: KeptColumn[];
+}
+
+export interface KeptColumn {
+  /** Missing where another tool wrote the folders. */
+  kind: ValueKind | null | undefined;
+  texts: Set<string>;
 }
 
 /** HDFS answers under several names and users, so only the paths in it are compared. */
@@ -25,9 +33,9 @@ function namesOfInput(path: string): string[] {
 }
 
 async function existing(store: Store, { destination, isSingleFile }: OutputRequest): Promise<Entry | undefined> {
-  if (store.kind === 'folders') await mendOutputsIn(store, parentOf(destination));
+  if (store.kind === 'folders') await settleOutputsIn(store, parentOf(destination), nameOf(destination));
   else await mendWritesTo(store, destination);
-  const entry = await store.stat(destination);
+  const entry = await (store.kind === 'folders' ? settledStat(store, destination) : store.stat(destination));
   if (entry?.problem !== undefined) {
     throw cannotSave(
       destination,
@@ -35,20 +43,37 @@ async function existing(store: Store, { destination, isSingleFile }: OutputReque
     );
   }
   if (store.kind === 'folders' || !entry?.isFolder || isSingleFile) return entry;
-  const files = await committedFiles(store, destination);
+  const { committed: files } = await surveyFiles(store, destination);
   return files.some(({ path }) => !isNote(path) && !path.endsWith('/')) ? entry : undefined;
 }
 
-async function checkLayout(store: Store, destination: string, columns: string[]): Promise<Marker['partitionBy']> {
-  for (const { path } of await filesIn(store, destination)) {
-    const names = columnsIn(namesBelow(destination, path) as string[]).map(([name]) => name);
-    if (JSON.stringify(names) === JSON.stringify(columns)) continue;
-    throw cannotSave(
-      destination,
-      `${path} is not partitioned by ${columns.join(', ')}. Use the same partitionBy, or { overwrite: true }`,
-    );
+async function keptColumnsOf(store: Store, destination: string, columns: string[]): Promise<KeptColumn[]> {
+  const { partitionBy } = await readMarker(store, await store.stat(childOf(destination, MARKER)));
+  const kept = columns.map((_, i): KeptColumn => ({ kind: partitionBy?.[i]?.[1], texts: new Set() }));
+  for (const { path, problem } of await filesIn(store, destination)) {
+    if (problem !== undefined) throw problem;
+    const found = columnsIn(namesBelow(destination, path) as string[]);
+    if (JSON.stringify(found.map(([name]) => name)) !== JSON.stringify(columns)) {
+      throw cannotSave(
+        destination,
+        `${path} is not partitioned by ${columns.join(', ')}. Use the same partitionBy, or { overwrite: true }`,
+      );
+    }
+    for (const [i, [, text]] of found.entries()) if (text !== null) kept[i].texts.add(text);
   }
-  return (await readMarker(store, await store.stat(childOf(destination, MARKER)))).partitionBy;
+  return kept;
+}
+
+/** Other jobs may be replacing their own partitions while this one looks. */
+async function checkLayout(store: Store, request: OutputRequest, columns: string[]): Promise<KeptColumn[]> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await keptColumnsOf(store, request.destination, columns);
+    } catch (error) {
+      if (codeOf(error) === 'BAD_OUTPUT' || tries === MAX_TRIES) throw error;
+      if ((await existing(store, request)) === undefined) return [];
+    }
+  }
 }
 
 /** `inputs` are the files and folders that the job reads, which it must not replace. */
@@ -65,7 +90,7 @@ export async function openDestination(
     throw refusal('it is the top of a disk or a bucket. Save to a folder in it');
   const entry = await existing(store, request);
   const output = store.kind === 'folders' ? new RenameCommit(store, request) : new ManifestCommit(store, request);
-  if (entry === undefined) return { output, exists: false, kept: undefined };
+  if (entry === undefined) return { output, exists: false, kept: [] };
 
   if (!request.overwrite) throw refusal('it already exists. Choose another path, or pass { overwrite: true }');
   const [own] = namesOfInput(destination);
@@ -80,7 +105,7 @@ export async function openDestination(
   if (!entry.isFolder && !request.isSingleFile && (store.kind === 'objects' || request.overwrite === 'partitions')) {
     throw refusal('it is a file, and a folder cannot take its place in one step. Remove it first');
   }
-  const kept = request.overwrite === 'partitions' ? await checkLayout(store, destination, partitionBy) : undefined;
+  const kept = request.overwrite === 'partitions' ? await checkLayout(store, request, partitionBy) : [];
   return { output, exists: true, kept };
 }
 

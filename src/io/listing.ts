@@ -5,8 +5,8 @@ import { storeOf } from '../stores/index.js';
 import { absolute, nameOf, namesBelow, parentOf } from '../stores/paths.js';
 import { CONCURRENT_REQUESTS, type Entry, type FileSystem, type InputFile, type Store } from '../stores/store.js';
 import { isPartitionName } from './hive.js';
-import { committedFiles } from './manifest-commit.js';
-import { mendOutputsIn } from './rename-commit.js';
+import { surveyFiles } from './manifest-commit.js';
+import { isStaging, settleOutputsIn } from './rename-commit.js';
 
 /** `root` is the folder that was named, or the one in which a glob began. */
 export type Listed = InputFile & { root: string };
@@ -53,7 +53,13 @@ async function walk(
 ): Promise<Entry[]> {
   const real = store.realPath(folder);
   if (above.includes(real)) return [];
-  const entries = await store.list(folder, (name) => filter.mayLeadToMatch([...names, name]));
+  let hasStaging = false;
+  const isWanted = (name: string): boolean => {
+    hasStaging ||= isStaging(name);
+    return filter.mayLeadToMatch([...names, name]);
+  };
+  let entries = await store.list(folder, isWanted);
+  if (hasStaging) entries = await settleOutputsIn(store, folder).then(() => store.list(folder, isWanted));
   const visit = (entry: Entry): Entry[] | Promise<Entry[]> =>
     entry.isFolder ? walk(store, entry.path, [...names, nameOf(entry.path)], filter, [...above, real]) : [entry];
   return (await pMap(entries, visit, { concurrency: names.length === 0 ? CONCURRENT_REQUESTS : 1 })).flat();
@@ -62,7 +68,9 @@ async function walk(
 /** In the order of a walk: by name, folder by folder. An object store is asked only for names that start with `prefix`. */
 export async function filesIn(store: Store, root: string, filter: Filter = EVERYTHING, prefix = ''): Promise<Entry[]> {
   const all =
-    store.kind === 'folders' ? await walk(store, root, [], filter, []) : await committedFiles(store, root, prefix);
+    store.kind === 'folders'
+      ? await walk(store, root, [], filter, [])
+      : (await surveyFiles(store, root, prefix)).whole();
   const keyed = all.flatMap((entry) => {
     const names = namesBelow(root, entry.path) as string[];
     return filter.mayLeadToMatch(names) && filter.matches(names) ? { entry, key: names.join('\0') } : [];
@@ -76,7 +84,10 @@ async function find(store: Store, path: string, isMended = false): Promise<[root
   if (entry !== undefined) return entry.isFolder ? [path, await filesIn(store, path)] : [parentOf(path), [entry]];
   let root = parentOf(path);
   while (root !== parentOf(root) && !(await store.stat(root))?.isFolder) root = parentOf(root);
-  if (store.kind === 'folders' && !isMended && (await mendOutputsIn(store, root))) return find(store, path, true);
+  if (store.kind === 'folders' && !isMended) {
+    await settleOutputsIn(store, root, namesBelow(root, path)?.[0]);
+    return find(store, path, true);
+  }
   const parts = namesBelow(root, path) as string[];
   const filter = await globFilter(parts);
   const files = filter && (await filesIn(store, root, filter, /^[^*?[{(\\!+@]*/.exec(parts[0])?.[0]));

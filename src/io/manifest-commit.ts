@@ -8,9 +8,10 @@
 //
 // Whoever finds a note can tell from `_SUCCESS` whether to finish the commit or to undo it.
 import pMap from 'p-map';
+import { codeOf, FiresteelError } from '../common/errors.js';
 import { isAbandoned, ownedName } from '../common/owner.js';
 import { notify } from '../common/text.js';
-import { childOf, nameOf, namesBelow, parentOf } from '../stores/paths.js';
+import { childOf, nameOf, parentOf } from '../stores/paths.js';
 import { CONCURRENT_REQUESTS, type Entry, type ObjectStore, readText } from '../stores/store.js';
 import {
   cannotSave,
@@ -27,6 +28,7 @@ import { MARKER, type Marker, markerText, readMarker } from './marker.js';
 const NOTE = '_firesteel-';
 /** A note this old has lost its driver, even one on another host. */
 const STALE_MS = 24 * 60 * 60_000;
+const MAX_TRIES = 20;
 const EACH = { concurrency: CONCURRENT_REQUESTS };
 
 export function isNote(path: string): boolean {
@@ -70,8 +72,43 @@ async function outputsAmong(store: ObjectStore, entries: Entry[]): Promise<Map<s
   return outputs;
 }
 
-/** The files under `root` that start with `prefix`, without those of writes that have not taken effect or have been replaced. */
-export async function committedFiles(store: ObjectStore, root: string, prefix = ''): Promise<Entry[]> {
+export interface Survey {
+  /** Without the files of writes that have not taken effect or have been replaced. */
+  committed: Entry[];
+  /** All but the notes, and the files of writes that may yet take effect. */
+  settled: Entry[];
+  /** The committed files, after a check that none is missing. */
+  whole(): Entry[];
+}
+
+/** A commit that lands between a listing and the reading of a marker makes it start again. */
+async function whileChanging<T>(action: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await action();
+    } catch (error) {
+      if (codeOf(error) !== 'INCONSISTENT' || tries === MAX_TRIES) throw error;
+    }
+  }
+}
+
+/** Looks at the files under `root` that start with `prefix`. */
+export function surveyFiles(store: ObjectStore, root: string, prefix = ''): Promise<Survey> {
+  return whileChanging(() => survey(store, root, prefix));
+}
+
+/** Removing a partition's folder is ordinary, and so is writing it anew as an output of its own. Losing one part is not. */
+function missingFrom(outputs: Map<string, Output>, entries: Entry[], start: string): string | undefined {
+  const paths = new Set(entries.map(({ path }) => path));
+  for (const [folder, { listed = [] }] of outputs) {
+    const inUse = new Set([folder, ...[...listed].filter((path) => paths.has(path)).map(parentOf)]);
+    const missing = [...listed].find((path) => path.startsWith(start) && !paths.has(path) && inUse.has(parentOf(path)));
+    if (missing !== undefined) return missing;
+  }
+  return undefined;
+}
+
+async function survey(store: ObjectStore, root: string, prefix: string): Promise<Survey> {
   const entries = await store.listAll(`${root}/${prefix}`);
   let top = root;
   while (isPartitionName(nameOf(top)) && top !== parentOf(top)) top = parentOf(top);
@@ -83,24 +120,46 @@ export async function committedFiles(store: ObjectStore, root: string, prefix = 
       const { tags = [], marker, listed } = outputs.get(folder) ?? {};
       if (listed?.has(path) || /^[_.]/.test(nameOf(path))) return true;
       if (tags.some((tag) => hasTag(path, tag) || tag === marker?.manifest?.writer)) return false;
-      // Files that other tools add to an output are read, but not what looks like a part of another write.
-      if (marker?.manifest !== undefined && /^part-\d{5}/.test(nameOf(path))) return !strays.push(path);
+      // Files that other tools add to an output are read, but not what looks like a part of another write of ours.
+      if (marker?.manifest !== undefined && /^part-\d{5}(?!-\w{8}-\w{4}-)/.test(nameOf(path)))
+        return !strays.push(path);
       if (marker !== undefined || folder === top) return true;
     }
   };
-  const files = entries.filter(isCommitted);
-  if (strays.length > 0)
-    notify(`passing over parts that their ${MARKER} does not list: ${strays.length}, such as ${strays[0]}.`);
-  return files;
+  const committed = entries.filter(isCommitted);
+  const pending = [...outputs.values()].flatMap(({ tags, marker }) =>
+    tags.filter((tag) => tag !== marker?.manifest?.writer),
+  );
+  const whole = (): Entry[] => {
+    const missing = missingFrom(outputs, entries, `${root}/${prefix}`);
+    if (missing !== undefined) {
+      throw new FiresteelError(
+        'BAD_INPUT',
+        `${missing} is gone, though its ${MARKER} lists it. Restore it, or remove that to read the rest.`,
+      );
+    }
+    if (strays.length > 0)
+      notify(`passing over parts that their ${MARKER} does not list: ${strays.length}, such as ${strays[0]}.`);
+    return committed;
+  };
+  return {
+    committed,
+    settled: entries.filter(({ path }) => !isNote(path) && !pending.some((tag) => hasTag(path, tag))),
+    whole,
+  };
 }
 
 /** Finishes or undoes the write that the note is of, whether or not it got as far as to leave it. */
-export async function discardWrite(store: ObjectStore, path: string): Promise<void> {
+export function discardWrite(store: ObjectStore, path: string): Promise<void> {
+  return whileChanging(() => discardOnce(store, path));
+}
+
+async function discardOnce(store: ObjectStore, path: string): Promise<void> {
   const [destination, tag] = [parentOf(path), tagOf(path)];
   await store.abandon(`${destination}/`, (upload) => hasTag(upload, tag));
   const note = await store.stat(path);
   if (note === undefined) return;
-  const { manifest } = await readMarker(store, await store.stat(childOf(destination, MARKER)));
+  const { manifest } = await markerOf(store, destination);
   const listed = new Set(manifest?.files.map((name) => childOf(destination, name)));
   const replaced: string[] = manifest?.writer === tag ? JSON.parse(await readText(store, note)) : [];
   const own = (await store.listAll(`${destination}/`)).map((entry) => entry.path).filter((file) => hasTag(file, tag));
@@ -109,10 +168,14 @@ export async function discardWrite(store: ObjectStore, path: string): Promise<vo
   await store.removeFile(path);
 }
 
+function markerOf(store: ObjectStore, folder: string): Promise<Marker> {
+  return whileChanging(async () => readMarker(store, await store.stat(childOf(folder, MARKER))));
+}
+
 /** Clears up after earlier writers to `destination` that were killed. One whose commit took effect is finished in any case. */
 export async function mendWritesTo(store: ObjectStore, destination: string): Promise<void> {
   for (const { path, modifiedMs } of await store.listAll(childOf(destination, NOTE))) {
-    const { manifest } = await readMarker(store, await store.stat(childOf(destination, MARKER)));
+    const { manifest } = await markerOf(store, destination);
     if (manifest?.writer === tagOf(path) || isAbandoned(path) || Date.now() - modifiedMs > STALE_MS)
       await discardWrite(store, path);
   }
@@ -145,25 +208,35 @@ export class ManifestCommit implements OutputCommit {
       await store.publish(destination, parts[0].receipt);
       return;
     }
-    await mendWritesTo(store, destination);
     const markerPath = childOf(destination, MARKER);
-    const before = await store.stat(markerPath);
-    const relative = ({ path }: Entry): string => (namesBelow(destination, path) as string[]).join('/');
-    const old = (await committedFiles(store, destination))
-      .filter(({ path }) => !isNote(path) && !path.endsWith('/'))
-      .map(relative);
-    if (old.length > 0 && !overwrite) throw cannotSave(destination, TAKEN);
-    const written = foldersOf(parts);
-    const isKept = (name: string): boolean =>
-      overwrite === 'partitions' && !name.split('/').some((_, i, names) => written.has(names.slice(0, i).join('/')));
-    const others = old.filter((name) => name !== MARKER);
-    const manifest = { writer: tagOf(guard), files: [...others.filter(isKept), ...parts.map(({ name }) => name)] };
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const before = await store.stat(markerPath);
+      await mendWritesTo(store, destination);
+      // A request that is sent again, after its answer was lost, is refused too.
+      if (tries > 0 && (await markerOf(store, destination)).manifest?.writer === tagOf(guard)) return;
+      const { kept, replaced } = await this.sortOld(parts);
+      const manifest = { writer: tagOf(guard), files: [...kept, ...parts.map(({ name }) => name)] };
+      await store.put(guard, JSON.stringify(replaced));
+      if (tries === 0) await pMap(parts, ({ path, receipt }) => store.publish(path, receipt), EACH);
+      if (await store.put(markerPath, markerText({ ...marker, manifest }), before?.version ?? null)) return;
+    }
+    throw cannotSave(destination, TAKEN);
+  }
 
-    await store.put(guard, JSON.stringify(others.filter((name) => !isKept(name))));
-    await pMap(parts, ({ path, receipt }) => store.publish(path, receipt), EACH);
-    if (await store.put(markerPath, markerText({ ...marker, manifest }), before?.version ?? null)) return;
-    // A request that is sent again, after its answer was lost, is refused too.
-    const now = await readMarker(store, await store.stat(markerPath));
-    if (now.manifest?.writer !== manifest.writer) throw cannotSave(destination, TAKEN);
+  /** Divides the files that are there into those that stay a part of the output, and those that go. */
+  private async sortOld(parts: Part[]): Promise<{ kept: Set<string>; replaced: string[] }> {
+    const { destination, overwrite } = this.request;
+    const { committed, settled } = await surveyFiles(this.store, destination);
+    const namesOf = (entries: Entry[]): string[] =>
+      entries
+        .filter(({ path }) => !isNote(path) && !path.endsWith('/'))
+        .map(({ path }) => path.slice(destination.length + 1));
+    if (namesOf(committed).length > 0 && !overwrite) throw cannotSave(destination, TAKEN);
+    const written = foldersOf(parts);
+    const stays = (name: string): boolean =>
+      name === MARKER ||
+      (overwrite === 'partitions' && !name.split('/').some((_, i, names) => written.has(names.slice(0, i).join('/'))));
+    const kept = new Set(namesOf(committed).filter((name) => name !== MARKER && stays(name)));
+    return { kept, replaced: namesOf(settled).filter((name) => !stays(name)) };
   }
 }

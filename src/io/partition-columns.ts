@@ -2,7 +2,7 @@
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
 import { storeOf } from '../stores/index.js';
-import { childOf, namesBelow } from '../stores/paths.js';
+import { childOf, nameOf, namesBelow, parentOf } from '../stores/paths.js';
 import { columnsIn, isPartitionName, type ValueKind, valueOfText } from './hive.js';
 import type { Listed } from './listing.js';
 import { MARKER, readMarker } from './marker.js';
@@ -10,9 +10,12 @@ import { MARKER, readMarker } from './marker.js';
 /** A folder's value, as plain data. */
 export type FolderColumn = [name: string, text: string | null, kind: ValueKind];
 
-async function recordedKinds(root: string): Promise<Map<string, ValueKind | null>> {
+async function recordedKinds(folder: string): Promise<Map<string, ValueKind | null>> {
+  let root = folder;
+  while (isPartitionName(nameOf(root)) && root !== parentOf(root)) root = parentOf(root);
   const store = await storeOf(root);
-  return new Map((await readMarker(store, await store.stat(childOf(root, MARKER)))).partitionBy);
+  const own = await store.stat(childOf(folder, MARKER));
+  return new Map((await readMarker(store, own ?? (await store.stat(childOf(root, MARKER))))).partitionBy);
 }
 
 /**

@@ -7,9 +7,11 @@
 //
 // Committing is two renames: the destination to `old`, then `new` to the destination. Whoever finds it stopped between
 // them puts the old output back. To replace partitions, the destination goes to `merging`, takes the new folders there,
-// and goes back. Whoever finds that stopped carries it through.
+// and goes back. Whoever finds that stopped carries it through. Whoever has the destination has it alone: other
+// writers and readers wait for it to come back.
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { messageOf } from '../common/errors.js';
+import { FiresteelError, messageOf } from '../common/errors.js';
 import { isAbandoned, ownedName } from '../common/owner.js';
 import { childOf, nameOf, parentOf } from '../stores/paths.js';
 import { CONCURRENT_REQUESTS, type Entry, type FileSystem, readText, writeWhole } from '../stores/store.js';
@@ -26,6 +28,12 @@ import { MARKER, type Marker, markerText } from './marker.js';
 
 /** A commit that began this long ago has lost its driver, even one on another host. */
 const STALE_MS = 15 * 60_000;
+
+const MAX_LOOKS = 3;
+const POLL_MS = 20;
+const MAX_WAIT_MS = 60_000;
+/** How often a commit may find that another has come in between its look at the destination and its rename. */
+const MAX_TRIES = 100;
 
 async function onlyChildOf(store: FileSystem, folder: string): Promise<Entry | undefined> {
   return (await store.stat(folder)) && (await store.list(folder, () => true))[0];
@@ -71,17 +79,59 @@ async function discardStaging(store: FileSystem, staging: string): Promise<void>
   await store.remove(staging);
 }
 
-/** Clears up after writers in `folder` that were killed, and says whether there were any. */
-export async function mendOutputsIn(store: FileSystem, folder: string): Promise<boolean> {
-  let isMended = false;
-  // The folder may be missing, or someone else's to mend.
-  for (const { path } of await store.list(folder, (name) => name.startsWith('.firesteel-')).catch(() => [])) {
-    const begunAtMs = (await store.stat(childOf(path, 'new')).catch(() => undefined))?.modifiedMs ?? Infinity;
-    if (!isAbandoned(path) && Date.now() - begunAtMs < STALE_MS) continue;
-    await seizeStaging(store, path).catch(() => {});
-    isMended = true;
+export function isStaging(name: string): boolean {
+  return name.startsWith('.firesteel-');
+}
+
+/** The output that a staging folder has taken away, and has yet to put back or replace. */
+async function heldBy(store: FileSystem, staging: string): Promise<Entry | undefined> {
+  const childIn = (step: string): Promise<Entry | undefined> =>
+    onlyChildOf(store, childOf(staging, step)).catch(() => undefined);
+  return (await childIn('merging')) ?? ((await childIn('new')) && childIn('old'));
+}
+
+/**
+ * Clears up after writers in `folder` that were killed, and waits for those that are between their renames: only the
+ * one of the output `name`, if that is given. An output that is away looks like one that was never there, so nobody may
+ * conclude that without this. It says whether any was away.
+ */
+export async function settleOutputsIn(store: FileSystem, folder: string, name?: string): Promise<boolean> {
+  for (let began = Date.now(), hasWaited = false; ; hasWaited = true) {
+    let away: Entry | undefined;
+    let isStuck = false;
+    // The folder may be missing, or someone else's to mend.
+    for (const { path } of await store.list(folder, isStaging).catch(() => [])) {
+      const begunAtMs = (await store.stat(childOf(path, 'new')).catch(() => undefined))?.modifiedMs ?? Infinity;
+      const isLeft = isAbandoned(path) || Date.now() - begunAtMs > STALE_MS;
+      const held = await heldBy(store, path);
+      const isMended =
+        isLeft &&
+        (await seizeStaging(store, path).then(
+          () => true,
+          () => false,
+        ));
+      if (held === undefined || (name ?? nameOf(held.path)) !== nameOf(held.path)) continue;
+      away = held;
+      isStuck = isLeft ? !isMended : Date.now() - began > MAX_WAIT_MS;
+    }
+    if (away === undefined) return hasWaited;
+    await sleep(POLL_MS);
+    if (!isStuck) continue;
+    const message = `A commit to ${childOf(folder, nameOf(away.path))} has stopped halfway, and its old output is in a .firesteel-… folder beside it.`;
+    throw new FiresteelError(
+      'BAD_OUTPUT',
+      `${message} If no job is writing there, move it back from ${nameOf(parentOf(away.path))}/ in that folder.`,
+    );
   }
-  return isMended;
+}
+
+/** What is at the path, once any commit that has it away is over. Commits may follow each other, so it looks again. */
+export async function settledStat(store: FileSystem, path: string): Promise<Entry | undefined> {
+  for (let looks = 0; ; looks++) {
+    const entry = await store.stat(path);
+    if (entry !== undefined || looks === MAX_LOOKS) return entry;
+    if (await settleOutputsIn(store, parentOf(path), nameOf(path))) looks = -1;
+  }
 }
 
 export class RenameCommit implements OutputCommit {
@@ -131,28 +181,41 @@ export class RenameCommit implements OutputCommit {
 
   async commit(parts: Part[], marker: Marker): Promise<void> {
     const { store, guard } = this;
-    const { destination, overwrite, isSingleFile } = this.request;
-    const [fresh, old, merging] = ['new', 'old', 'merging'].map((step) =>
-      childOf(guard, `${step}/${nameOf(destination)}`),
-    );
-    await this.gather(parts, marker, fresh);
-    const existing = await store.stat(destination);
-    if (existing !== undefined && !overwrite) throw cannotSave(destination, TAKEN);
-    try {
-      if (existing !== undefined && overwrite === 'partitions') {
-        await store.rename(destination, merging);
-        return await finishMerging(store, guard, merging);
+    const { destination, overwrite } = this.request;
+    await this.gather(parts, marker, this.pathIn('new'));
+    for (let tries = 1; ; tries++) {
+      const existing = await settledStat(store, destination);
+      if (existing !== undefined && !overwrite) throw cannotSave(destination, TAKEN);
+      try {
+        return await this.moveIn(existing);
+      } catch (error) {
+        const isOvertaken = /ENOENT|ENOTEMPTY|EEXIST|ENOTDIR|FileNotFound|AlreadyExists|not empty|not found/.test(
+          messageOf(error),
+        );
+        const isUntouched =
+          (await heldBy(store, guard)) === undefined && (await store.stat(this.pathIn('new'))) !== undefined;
+        if (isOvertaken && isUntouched && tries < MAX_TRIES) continue;
+        throw cannotSave(destination, `it cannot be replaced (${messageOf(error)}). Choose another path`);
       }
-      // An output that was private stays so.
-      if (existing !== undefined) await store.copyMode(destination, fresh);
-      if (existing !== undefined && (existing.isFolder || !isSingleFile)) await store.rename(destination, old);
-      await store.rename(fresh, destination);
-    } catch (error) {
-      const isTaken = existing === undefined && (await store.stat(destination)) !== undefined;
-      throw cannotSave(
-        destination,
-        isTaken ? TAKEN : `it cannot be replaced (${messageOf(error)}). Choose another path`,
-      );
     }
+  }
+
+  private pathIn(step: string): string {
+    return childOf(this.guard, `${step}/${nameOf(this.request.destination)}`);
+  }
+
+  private async moveIn(existing: Entry | undefined): Promise<void> {
+    const { store } = this;
+    const { destination, overwrite, isSingleFile } = this.request;
+    if (existing !== undefined && overwrite === 'partitions') {
+      await store.rename(destination, this.pathIn('merging'));
+      await finishMerging(store, this.guard, this.pathIn('merging'));
+      return;
+    }
+    // An output that was private stays so.
+    if (existing !== undefined) await store.copyMode(destination, this.pathIn('new'));
+    if (existing !== undefined && (existing.isFolder || !isSingleFile))
+      await store.rename(destination, this.pathIn('old'));
+    await store.rename(this.pathIn('new'), destination);
   }
 }

@@ -2,11 +2,13 @@
 import type { SaveTableOptions } from '../api/files.js';
 import { type Call, showCall } from '../closure/capture.js';
 import { FiresteelError } from '../common/errors.js';
+import { show } from '../common/text.js';
 import type { WriteFormat } from '../formats/index.js';
 import { badColumn } from '../formats/refusals.js';
 import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
-import { openDestination } from '../io/destination.js';
+import { type KeptColumn, openDestination } from '../io/destination.js';
+import { valueOfText } from '../io/hive.js';
 import type { Marker } from '../io/marker.js';
 import { isGzip } from '../io/open-file.js';
 import type { SavedPart } from '../kernels/files.js';
@@ -42,7 +44,7 @@ export function classesSavedUnder(path: string): Class[] {
   );
 }
 
-function kindsOf(columns: string[], parts: SavedPart[], kept: Marker['partitionBy']): Marker['partitionBy'] {
+function kindsOf(columns: string[], parts: SavedPart[], kept: KeptColumn[]): Marker['partitionBy'] {
   if (columns.length === 0) return undefined;
   return columns.map((name, i) => {
     const seen = parts.map(({ kinds }) => kinds[i]);
@@ -50,8 +52,16 @@ function kindsOf(columns: string[], parts: SavedPart[], kept: Marker['partitionB
       throw new FiresteelError('BAD_ARGUMENT', `No row has the partitionBy column ${name}. Check its spelling.`);
     }
     const [kind = null, other] = new Set(
-      [kept?.[i]?.[1], ...seen].flatMap((own) => (own && own !== 'absent' ? own : [])),
+      [kept[i]?.kind, ...seen].flatMap((own) => (own && own !== 'absent' ? own : [])),
     );
+    const misfit = [...(kept[i]?.texts ?? [])].find((text) => kind !== null && valueOfText(text, kind) === undefined);
+    if (misfit !== undefined && other === undefined) {
+      throw badColumn(
+        [name],
+        `has ${kind}s, and the folder for ${show(misfit)} is there already`,
+        'Map its values to strings of that form.',
+      );
+    }
     if (other === undefined) return [name, kind];
     throw badColumn([name], `names folders, and has both ${kind}s and ${other}s`, 'Map its values to one type.');
   });

@@ -2,7 +2,6 @@
 import {
   chmodSync,
   closeSync,
-  existsSync,
   fstatSync,
   lstatSync,
   mkdirSync,
@@ -67,8 +66,20 @@ function entryOf(path: string): Entry | undefined {
   }
 }
 
+function vanished(path: string): Entry {
+  const problem = new FiresteelError(
+    'INCONSISTENT',
+    `${path} was removed while its folder was being listed. Try again.`,
+  );
+  return { path, isFolder: false, size: 0, modifiedMs: 0, version: '', problem };
+}
+
 function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
+  try {
+    return realpathSync(path);
+  } catch {
+    return path === dirname(path) ? path : join(realPath(dirname(path)), basename(path));
+  }
 }
 
 export const local: FileSystem = {
@@ -90,7 +101,9 @@ export const local: FileSystem = {
 
   async list(folder, isWanted) {
     try {
-      return readdirSync(folder).flatMap((name) => (isWanted(name) && entryOf(join(folder, name))) || []);
+      return readdirSync(folder).flatMap((name) =>
+        isWanted(name) ? (entryOf(join(folder, name)) ?? vanished(join(folder, name))) : [],
+      );
     } catch (error) {
       throw cannotRead(folder, error);
     }

@@ -87,6 +87,8 @@ describe('splits', () => {
 
   test('a quoted cell too long to find the end of fails the job, and is read whole with split: false', async () => {
     const long = '1,2\n'.repeat(10e6);
+    const unclosed = sc.csvFile(fileOf(`a,b\n"${long}`), { minPartitions: 2, onBadRow: 'keep' });
+    expect(await unclosed.take(2)).toMatchObject([{ line: 2 }, { a: '1' }]);
     const path = fileOf(`a,b\n"${long}",x\n`);
     await expect(sc.csvFile(path, { minPartitions: 4, onBadRow: 'skip' }).count()).rejects.toThrow('split: false');
     expect(
@@ -120,6 +122,8 @@ describe('files as people save them', () => {
     ['People\nof 2024\n\nname;note\nAl;x\n', /title.*skipLines/],
     ['People,,\nname,note,age\nAl,x,1\n', /title.*skipLines/],
     ['a,b;c\n1,5;2\n', /',' or ';'.*delimiter/],
+    ['Last, First|age\nSmith, J|1\n', /',' or '\|'/],
+    [Buffer.from('name,note\n', 'utf16le'), /encoding: 'utf-16le'/],
     ['a,b,a\n1,2,3\n', /duplicate column, 'a'/],
     [Buffer.from('a\n\xe9\n', 'latin1'), /f\.csv.*`encoding`/],
     [Buffer.from('PK\x03\x04....'), /Excel workbook/],

@@ -122,6 +122,20 @@ describe.each([
     expect((await sc.textFile(out).collect()).join('')).toMatch(/^(aa|bb)$/);
   });
 
+  test('jobs that replace different partitions at the same time all take effect', async () => {
+    const [sc, dir] = [ownContext(), newDir()];
+    const save = (k) =>
+      sc.parallelize([{ k, id: k }], 1).saveAsJsonlFile(`${dir}/out`, { partitionBy: ['k'], overwrite: 'partitions' });
+    await save(0);
+    await Promise.all([0, 1, 2, 3, 4].map(save));
+    expect(
+      await sc
+        .jsonlFile(dir)
+        .map(({ id }) => id)
+        .collect(),
+    ).toEqual([0, 1, 2, 3, 4]);
+  });
+
   test('hosts with no settings of their own read, write and checkpoint there', async () => {
     const dir = newDir();
     for (const variable of Object.keys(s3.env)) if (!variable.endsWith('DISABLED')) vi.stubEnv(variable, undefined);
@@ -183,6 +197,11 @@ test('S3: `_SUCCESS` lists the parts, and what other tools add is read, but not 
   await expect(sc.range(1).saveAsTextFile('s3://data/listed', { singleFile: true, overwrite: true })).rejects.toThrow(
     'in one step',
   );
+  await sc.range(0, 2, 1, 2).saveAsTextFile('s3://data/listed', { overwrite: true });
+  const [, first, ...rest] = await everythingIn('s3://data/listed');
+  await (await storeOf(first)).removeFile(first);
+  expect(rest).toHaveLength(1);
+  await expect(sc.textFile('s3://data/listed').count()).rejects.toThrow(`${first} is gone`);
 });
 
 test('a wrong bucket, key, port or user says what to check', async () => {

@@ -77,6 +77,32 @@ describe('partitionBy', () => {
     expect([(await byId(sc.parquetFile(out))).map(({ id }) => id), readdirSync(dir)]).toEqual([[1, 4, 5], ['out']]);
   });
 
+  test("a folder's type does not depend on where reading starts, and a write cannot make other folders unreadable", async () => {
+    const dir = folder({ 'theirs/month=01/a.json': '{}' });
+    await sc
+      .parallelize([{ id: 1, y: '2024', z: '10' }])
+      .saveAsJsonlFile(join(dir, 'out'), { partitionBy: ['y', 'z'] });
+    expect(await sc.jsonlFile(join(dir, 'out/y=2024')).collect()).toEqual([{ id: 1, z: '10' }]);
+    const adding = sc
+      .parallelize([{ id: 1, month: 3 }])
+      .saveAsJsonlFile(join(dir, 'theirs'), { partitionBy: ['month'], overwrite: 'partitions' });
+    await expect(adding).rejects.toThrow("the folder for '01'");
+  });
+
+  test('jobs that replace different partitions at the same time all take effect', async () => {
+    const dir = folder();
+    const save = (keys) =>
+      sc
+        .parallelize(
+          keys.map((id) => ({ id, k: id })),
+          1,
+        )
+        .saveAsJsonlFile(join(dir, 'out'), { partitionBy: ['k'], overwrite: 'partitions' });
+    const batches = Array.from({ length: 8 }, (_, job) => Array.from({ length: 40 }, (_, i) => 40 * job + i));
+    await Promise.all(batches.map(save));
+    expect([(await byId(sc.jsonlFile(dir))).map(({ id }) => id), readdirSync(dir)]).toEqual([batches.flat(), ['out']]);
+  });
+
   test('a task writes hundreds of folders from mixed rows in little memory, each in order', async () => {
     const out = join(folder(), 'out');
     const many = ownContext({ master: 'local[1]', executorMemory: '64m' }).range(0, 150_000, 1, 1);

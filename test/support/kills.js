@@ -23,7 +23,7 @@ export async function killAtEachStep(dir, mode, list) {
       expect(stderr).toBe('');
       if (alone.length === 0) expect(await debris()).toEqual([]);
       const rows = `${await sc
-        .jsonlFile(out)
+        .jsonlFile(step % 2 === 0 ? out : dir)
         .map(({ k, age }) => `${k} ${age}`)
         .collect()}`;
       expect(outcomes, `step ${step}`).toContain(rows);

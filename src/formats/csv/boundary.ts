@@ -2,7 +2,7 @@
 //
 // A line either starts a record or is inside a quoted cell. Both readings are followed until one turns out faulty, or
 // they reach the same place. In a file with no quotes neither happens, so after a limit the first is taken on trust.
-// The split before checks that: if it ends inside quotes, it fails the job.
+// The split before checks that: if it ends inside quotes that are closed later, it fails the job.
 import { KB, MB } from '../../common/text.js';
 import type { TextFile } from '../text/text-file.js';
 import { FAULT, INCOMPLETE, type Scanner } from './scanner.js';
@@ -30,6 +30,24 @@ function meetingPoint(scanner: Scanner, text: string, isLast: boolean): number {
   return Math.min(outside, inside);
 }
 
+/** The start of the first chunk that has a quote, or `limit`. */
+function nearQuote({ file }: TextFile, start: number, limit: number, quote: string): number {
+  let at = start;
+  for (const chunk of file.chunks(start, limit)) {
+    if (chunk.includes(quote)) break;
+    at += chunk.length;
+  }
+  return at;
+}
+
+/** Whether a quote that is open at `start` may be closed properly, however far away. */
+export function mayBeClosed(start: number, text: TextFile, scanner: Scanner): boolean {
+  const { file } = text;
+  const from = Math.max(start, nearQuote(text, start, file.size, scanner.dialect.quote) - KB);
+  const end = Math.min(file.size, from + lookAheadOf(text));
+  return scanner.scan(file.read(from, end).toString('latin1'), 0, end === file.size, true) !== FAULT;
+}
+
 /** The dialect's characters must be ASCII, because the bytes are read as Latin-1. */
 export function boundaryNear(position: number, text: TextFile, scanner: Scanner): Boundary {
   const { file } = text;
@@ -37,11 +55,7 @@ export function boundaryNear(position: number, text: TextFile, scanner: Scanner)
   const line = text.lineStart(position, file.size);
   if (quote === '' || line === 0) return { at: line, isProven: true };
   const limit = Math.min(file.size, line + lookAheadOf(text));
-  let firstQuote = line;
-  for (const chunk of file.chunks(line, limit)) {
-    if (chunk.includes(quote)) break;
-    firstQuote += chunk.length;
-  }
+  const firstQuote = nearQuote(text, line, limit, quote);
   if (firstQuote === limit) return { at: line, isProven: limit === file.size };
   for (let length = FIRST_BYTES + firstQuote - line; ; length *= 4) {
     const end = Math.min(limit, line + length);

@@ -39,13 +39,11 @@ function isRegular(records: string[][]): boolean {
 function delimiterOf(path: string, samples: Map<string, string[][]>): string {
   const dividing = [...samples].filter(([, [first = []]]) => first.length > 1);
   const regular = dividing.filter(([, records]) => isRegular(records));
-  // A bar is common within cells, so it counts only where nothing else will do.
-  const likely = regular.length > 1 ? regular.filter(([delimiter]) => delimiter !== '|') : regular;
-  if (likely.length > 1) {
-    const choices = likely.map(([delimiter]) => show(delimiter)).join(' or ');
+  if (regular.length > 1) {
+    const choices = regular.map(([delimiter]) => show(delimiter)).join(' or ');
     throw unreadable(path, `could have ${choices} between its cells. Say which with the \`delimiter\` option`);
   }
-  return (likely[0] ?? dividing.sort(([, a], [, b]) => b[0].length - a[0].length)[0])?.[0] ?? ',';
+  return (regular[0] ?? dividing.sort(([, a], [, b]) => b[0].length - a[0].length)[0])?.[0] ?? ',';
 }
 
 /** A title has fewer cells than the rows below it, or is one cell that a spreadsheet has padded. */

@@ -9,7 +9,7 @@ import { badRowHandler, type OnBadRow } from '../text/bad-rows.js';
 import type { Encoding } from '../text/decoder.js';
 import { maxTextLengthOf } from '../text/line-splitter.js';
 import { TextFile } from '../text/text-file.js';
-import { type Boundary, boundaryNear, lookAheadOf } from './boundary.js';
+import { type Boundary, boundaryNear, lookAheadOf, mayBeClosed } from './boundary.js';
 import { BadCell, converterOf } from './cells.js';
 import { unguarded } from './formulas.js';
 import { type Head, readHead } from './head.js';
@@ -59,8 +59,8 @@ class Rows {
     const rows: unknown[] = [];
     while (window.at < text.length && rows.length < MAX_BATCH_ROWS) {
       let end = scanner.scan(text, window.at, isLast);
-      if (end === FAULT && !to.isProven && scanner.scan(text, window.at, false) === INCOMPLETE)
-        throw cannotSplit(this.text);
+      const isLeftOpen = end === FAULT && !to.isProven && scanner.scan(text, window.at, false) === INCOMPLETE;
+      if (isLeftOpen && mayBeClosed(to.at, this.text, scanner)) throw cannotSplit(this.text);
       const isFaulty = end === FAULT;
       if (isFaulty) end = endOfLine(text, window.at, isLast);
       if (end === INCOMPLETE) break;

@@ -51,6 +51,8 @@ function cellWriterOf({
 
 export function loadCsvWriter(output: CsvOutput): (emit: Emit) => RowWriter {
   const { columns, delimiter = ',', quote = '"' } = output;
+  if (output.header && columns.at(-1) === '')
+    throw badColumn(["''"], 'is last and has no name, so it would not be read back', 'Give it one.');
   const cellOf = cellWriterOf(output);
   const known = new Set(columns);
   const join = (cells: string[]): string => {
@@ -71,7 +73,8 @@ export function loadCsvWriter(output: CsvOutput): (emit: Emit) => RowWriter {
     const extra = Object.keys(record).find((name) => !known.has(name));
     if (extra !== undefined)
       throw badColumn([extra], 'is not among the `columns`', 'Add it to them, or leave it out of the rows.');
-    if (columns.length === 0) throw badColumn([], 'has no properties', 'Give the rows at least one.');
+    if (columns.length === 0)
+      throw badColumn([], 'has no properties, apart from any in partitionBy', 'A file needs at least one column.');
     return join(columns.map((name) => cellOf(Object.hasOwn(record, name) ? record[name] : null, name)));
   };
   const header = output.header && columns.length > 0 ? `${lineOf(columns)}\n` : '';

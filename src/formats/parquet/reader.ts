@@ -11,6 +11,7 @@ import { conversionOf } from './values.js';
 
 const TAIL_BYTES = 64 * KB;
 const MAX_BATCH_ROWS = 1024;
+const BATCH_BYTES = MB;
 
 function metadataOf(file: OpenFile): FileMetaData {
   let tail = file.read(Math.max(0, file.size - TAIL_BYTES), file.size);
@@ -44,11 +45,13 @@ function* rowsOf(
   context: ReadContext,
 ): Generator<unknown[]> {
   const chunks = new Map(group.columns.map((chunk) => [JSON.stringify(chunk.meta_data?.path_in_schema), chunk]));
+  let selectedBytes = 0;
   const assembler: Assembler = new Assembler((path) => {
     const node = path[path.length - 1];
     const { meta_data: chunk, file_path: elsewhere } = chunks.get(JSON.stringify(node.path)) ?? {};
     if (chunk === undefined || elsewhere)
       throw new Error(`the column ${node.path.join('.')} is encrypted, or is in another file`);
+    selectedBytes += Number(chunk.total_uncompressed_size);
     const chunkEnd = startOf(chunk) + Number(chunk.total_compressed_size);
     // A request to a remote store is slow, so the columns share some memory to read ahead in.
     const fetch: Fetch = (start, end) => {
@@ -68,11 +71,12 @@ function* rowsOf(
     selected.map(([name]) => name),
     columns,
   );
+  const batchRows = Math.min(MAX_BATCH_ROWS, Math.ceil((BATCH_BYTES * Number(group.num_rows)) / (selectedBytes + 1)));
   for (let left = Number(group.num_rows); left > 0; ) {
     // A batch stays within about a page of each column, so that one of large values is small.
     const most = (count: number, leaf: Leaf): number =>
       Math.min(count, Math.max(1, leaf.availableRows(Number(group.num_rows))));
-    const rows: unknown[] = new Array(assembler.leaves.reduce(most, Math.min(left, MAX_BATCH_ROWS)));
+    const rows: unknown[] = new Array(assembler.leaves.reduce(most, Math.min(left, batchRows)));
     for (let i = 0; i < rows.length; i++) rows[i] = next();
     left -= rows.length;
     yield rows;

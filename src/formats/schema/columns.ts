@@ -57,7 +57,8 @@ export class ColumnBuffer {
 
   add(row: unknown): void {
     const fields = this.convert(asRecord(row));
-    if (fields.length === 0) throw badColumn([], 'has no properties', 'Give the rows at least one.');
+    if (fields.length === 0)
+      throw badColumn([], 'has no properties, apart from any in partitionBy', 'A file needs at least one column.');
     for (let i = 0; i < fields.length; i++) this.values[i].push(fields[i]);
     this.rows++;
   }

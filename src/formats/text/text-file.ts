@@ -42,7 +42,7 @@ export class TextFile {
 
   constructor(
     readonly file: OpenFile,
-    private readonly how: Encoding,
+    private readonly how: Encoding & { delimiter?: string },
   ) {
     let head: Buffer = EMPTY;
     if (file.isGzip) {
@@ -58,6 +58,18 @@ export class TextFile {
     } else head = file.read(0, HEAD_BYTES);
     [this.encoding, this.start] = encodingOf(head, how.encoding);
     const kind = NOT_TEXT.find(([pattern]) => pattern.test(head.toString('hex', 0, HEAD_BYTES)))?.[1];
+    if (
+      this.start === 0 &&
+      this.encoding === 'utf-8' &&
+      !how.delimiter?.includes('\0') &&
+      /^(([2-7]\w00){6}|(00[2-7]\w){6})/.test(head.toString('hex', 0, HEAD_BYTES))
+    ) {
+      const encoding = head[0] === 0 ? 'utf-16be' : 'utf-16le';
+      throw new FiresteelError(
+        'BAD_INPUT',
+        `${file.path} looks like UTF-16 with no byte order mark. Set \`encoding: '${encoding}'\`.`,
+      );
+    }
     if (kind !== undefined) throw new FiresteelError('BAD_INPUT', `${file.path} is not text: it is ${kind}.`);
   }
 
