@@ -26,9 +26,10 @@ const THREE_HOSTS = `
     JOB=$PWD HOST=$i ip netns exec host$i bash -ec '
       cd / && mount -t tmpfs none "$JOB" && mount -t tmpfs none "$PRIVATE"
       exec "$NODE" "$CLI" executor --driver 10.0.0.254:7077 --cores 1 --memory 512m --local-dir "$PRIVATE"' &
+    executors="$executors $!"
   done
   "$NODE" "$CLI" submit --master listen://0.0.0.0:7077 --executor-timeout-ms 3000 --files suffix.txt job.ts
-  for i in 1 2 3; do wait -n; done`;
+  for pid in $executors; do wait $pid; done`;
 
 const JOB = `
   import { execSync } from 'node:child_process';
