@@ -59,17 +59,41 @@ const STEPS: Record<StepKind, (row: string, next: string, f: string, label: stri
     const ${next} = [copier.copyIfPossible(${row}[0]), ${next}Value];`,
 };
 
+/** How a new combiner is made from `value`, and the function that adds a value to one. */
+const COMBINERS: Record<string, [create: string, add: string] | undefined> = {
+  reducePairs: ['value', 'g0'],
+  createPairs: ['g0(value)', 'g1'],
+  zeroPairs: ['g1(copier.copy(g0), value)', 'g1'],
+};
+
 /** User code only ever gets copies here, because the step before may reuse or change the objects that it returned. */
-const combining = (row: string, create: string, add: string): string => `
+const queueing = (row: string): string => `
   ${paired(row, 'label')}
   const value = sink.take(${row}[1]);
-  let entry = sink.isBypassed ? -1 : sink.table.find(${row}[0]);
-  const combined = entry < 0 ? ${create} : ${add}(sink.table.get(entry), value);
-  ${awaited('combined', 'label')}
-  if (sink.isBypassed) sink.writer.add(${row}[0], combined);
-  else if (entry >= 0) sink.table.set(entry, combined);
-  else sink.table.set((entry = ~entry), combined === value ? value : copier.copy(combined));
-  if (--sink.rowsUntilCheck === 0) sink.check(entry);`;
+  sink.rowsUntilCheck--;
+  if (sink.isBypassed) bypass(sink, ${row}[0], value);
+  else if (sink.queue.add(${row}[0], value) || sink.rowsUntilCheck === 0) combine(sink);`;
+
+const combining = (create: string, add: string): string => `
+  const bypass = (sink, key, value) => {
+    const combined = ${create}; ${awaited('combined', 'label')}
+    sink.writer.add(key, combined);
+    if (sink.rowsUntilCheck === 0) sink.check(-1);
+  };
+  const combine = (sink) => {
+    const { queue, table } = sink;
+    let entry = -1;
+    table.prepare(queue);
+    for (let i = 0; i < queue.count; i++) {
+      const value = queue.takeValue(i);
+      entry = table.find(queue, i);
+      const combined = entry < 0 ? ${create} : ${add}(table.get(entry), value); ${awaited('combined', 'label')}
+      if (entry >= 0) table.set(entry, combined);
+      else table.set((entry = ~entry), combined === value ? value : copier.copy(combined));
+    }
+    queue.clear();
+    if (sink.rowsUntilCheck === 0) sink.check(entry);
+  };`;
 
 /** `own` is the row if nothing else can have it, and otherwise a copy. */
 const ENDINGS = {
@@ -79,9 +103,9 @@ const ENDINGS = {
   rankPairs: (row: string): string => `
     ${paired(row, 'label')} const rank = g0(${row}[1]); ${awaited('rank', 'label')}
     sink.addRanked(${row}[0], rank, ${row}[1]);`,
-  reducePairs: (row: string): string => combining(row, 'value', 'g0'),
-  createPairs: (row: string): string => combining(row, 'g0(value)', 'g1'),
-  zeroPairs: (row: string): string => combining(row, 'g1(copier.copy(g0), value)', 'g1'),
+  reducePairs: queueing,
+  createPairs: queueing,
+  zeroPairs: queueing,
   reduce: (_: string, own: string): string => `
     sink.value = sink.hasValue ? g0(sink.value, ${own}) : ${own}; ${awaited('sink.value', 'label')}
     sink.hasValue = true;`,
@@ -105,11 +129,13 @@ function sourceText(head: string, steps: Step[], { kind, values = [] }: Ending, 
     .map((text) => `${text} {`);
   const last = `row${steps.length}`;
   const isFresh = isSourceFresh && steps.every((step) => KEEPS_FRESH.includes(step.kind));
+  const combiner = COMBINERS[kind];
   return `'use strict';
     const { promised, notPair, asIterable, Cancelled } = helpers;
     const { copier, stop } = task;
     const [${steps.map((_, i) => `f${i}`)}] = fs;
     const [${values.map((_, i) => `g${i}`)}] = gs;
+    ${combiner ? combining(...combiner) : ''}
     return function${kind === 'yield' ? '*' : ''} loop(source, sink) {
       ${head}
         if (stop[0] !== 0) throw new Cancelled();
@@ -117,6 +143,7 @@ function sourceText(head: string, steps: Step[], { kind, values = [] }: Ending, 
         ${ENDINGS[kind](last, isFresh ? last : `copier.copyIfPossible(${last})`)}
         ${'}}'.repeat(steps.length)}
       }
+      ${combiner ? 'combine(sink);' : ''}
       return false;
     };`;
 }

@@ -16,6 +16,7 @@ import { Environment } from './environment.js';
 import { failureOf } from './failure.js';
 import { Handles } from './handles.js';
 import { runIntoSink } from './sink.js';
+import { split } from './split.js';
 import { StageCode } from './stage-code.js';
 import { DRIVER_STDERR, writeDirectly } from './stdio.js';
 import { Task, type ThreadServices, type ThreadSetup } from './task.js';
@@ -81,6 +82,7 @@ const sets: Map<number, OpenSet> = new Map();
 let running: { task: Task; interrupt(error: unknown): void } | undefined;
 let isTainted = false;
 
+Object.assign(String.prototype, { split });
 useMirror(setup.mirror);
 const environment = new Environment();
 provideModule(KERNELS, kernels);

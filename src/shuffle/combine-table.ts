@@ -3,8 +3,8 @@
 import { ByteWriter } from '../codec/bytes.js';
 import type { ClassTable } from '../codec/classes.js';
 import type { Hash } from '../codec/hash.js';
-import { writeKey } from '../codec/key.js';
 import { ValueWriter } from '../codec/value-writer.js';
+import { type PairQueue, QUEUE_CAPACITY } from './pair-queue.js';
 import { ORIGINAL_KEY, type ShuffleWriter } from './shuffle-writer.js';
 
 // An entry: f64 value, i32 index in `objects` or -1, u32 key length, u32 total length, the key, zeros up to a whole
@@ -24,6 +24,9 @@ export class CombineTable {
   /** Pairs of a hash and one more than an entry, which leaves zero for an empty slot. */
   private slots: Int32Array = new Int32Array(2 * FIRST_CAPACITY);
   private shift: number = 32 - Math.log2(FIRST_CAPACITY);
+  private readonly hashes: Int32Array = new Int32Array(QUEUE_CAPACITY);
+  /** What `prepare` has read. It is stored only so that the compiler keeps the reads. */
+  private readonly touched: Int32Array = new Int32Array(QUEUE_CAPACITY);
 
   constructor(
     classes: ClassTable,
@@ -37,32 +40,32 @@ export class CombineTable {
     return this.entries.length + 24 * this.size;
   }
 
-  /** The entry for `key`, or its bitwise complement if it has just been added and has no value yet. */
-  find(key: unknown): number {
-    // The key is encoded where its entry would go, and stays there only if it is new.
-    const entries = this.entries;
-    const fresh = entries.skip(KEY);
-    const isExact = writeKey(entries, key);
-    const end = entries.length;
-    const length = end - fresh - KEY;
-    const { view } = entries;
-    view.setInt32(end, 0);
-    const hash = this.hash(view, fresh + KEY, end);
-    const slots = this.slots;
+  /** Hashes the keys of the queue, and brings their slots and entries into the processor's cache. */
+  prepare({ keys, starts, lengths, count }: PairQueue): void {
+    const { hashes, touched, slots } = this;
+    for (let i = 0; i < count; i++) hashes[i] = this.hash(keys.view, starts[i], starts[i] + lengths[i]);
+    for (let i = 0; i < count; i++) touched[i] = slots[this.slotOf(hashes[i]) + 1];
+    const { bytes } = this.entries;
+    for (let i = 0; i < count; i++) touched[i] = bytes[touched[i]] + bytes[touched[i] + KEY];
+  }
+
+  /** The entry for a key of a prepared queue, or its bitwise complement if it has just been added and has no value yet. */
+  find(queue: PairQueue, index: number): number {
+    const { slots } = this;
+    const { view } = this.entries;
+    const keys = queue.keys.view;
+    const start = queue.starts[index];
+    const length = queue.lengths[index];
+    const hash = this.hashes[index];
     let slot = this.slotOf(hash);
     for (; slots[slot + 1] !== 0; slot = (slot + 2) & (slots.length - 1)) {
       const entry = slots[slot + 1] - 1;
       if (slots[slot] !== hash || view.getInt32(entry + KEY_LENGTH, true) !== length) continue;
       let i = 0;
-      while (i < length && view.getInt32(entry + KEY + i, true) === view.getInt32(fresh + KEY + i, true)) i += 4;
-      if (i < length) continue;
-      entries.length = fresh;
-      return entry;
+      while (i < length && view.getInt32(entry + KEY + i, true) === keys.getInt32(start + i, true)) i += 4;
+      if (i >= length) return entry;
     }
-    slots[slot] = hash;
-    slots[slot + 1] = fresh + 1;
-    this.keep(fresh, length, isExact, key);
-    return ~fresh;
+    return ~this.insert(slot, queue, index);
   }
 
   /** Mixed again, because keys often arrive in the order of their hashes, and would then crowd together. */
@@ -70,18 +73,23 @@ export class CombineTable {
     return (Math.imul(hash, 0x27d4eb2f) >>> this.shift) << 1;
   }
 
-  private keep(entry: number, keyLength: number, isExact: boolean, key: unknown): void {
-    const entries = this.entries;
-    const padding = entries.skip(-keyLength & 3);
-    entries.view.setInt32(padding, 0);
-    if (!isExact) {
+  private insert(slot: number, queue: PairQueue, index: number): number {
+    const { entries } = this;
+    const start = queue.starts[index];
+    const keyLength = queue.lengths[index];
+    const entry = entries.skip(KEY);
+    entries.copy(queue.keys.view, start, start + keyLength + (-keyLength & 3));
+    if (queue.inexactKey !== undefined && index === queue.count - 1) {
       entries.byte(ORIGINAL_KEY);
-      this.originals.write(key, 'key');
+      this.originals.write(queue.inexactKey.key, 'key');
     }
     entries.view.setInt32(entry + OBJECT_INDEX, -1, true);
     entries.view.setInt32(entry + KEY_LENGTH, keyLength, true);
     entries.view.setInt32(entry + ENTRY_LENGTH, entries.length - entry, true);
+    this.slots[slot] = this.hashes[index];
+    this.slots[slot + 1] = entry + 1;
     if (++this.size * 4 > this.slots.length) this.grow();
+    return entry;
   }
 
   private grow(): void {

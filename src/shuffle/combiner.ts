@@ -4,6 +4,7 @@ import type { ClassTable } from '../codec/classes.js';
 import { Copier } from '../codec/copier.js';
 import { CombineTable } from './combine-table.js';
 import type { Workspace } from './format.js';
+import { PairQueue } from './pair-queue.js';
 import type { ShuffleWriter } from './shuffle-writer.js';
 
 /** A table that has seen this many rows, nearly all with new keys, is not reducing them. */
@@ -17,11 +18,13 @@ const SAMPLE_SIZE = 8;
 const LARGE_VALUE_BYTES = 1024;
 
 /**
- * The generated loop drives this. For each row it calls `take`, and either writes a new combiner straight to `writer`, when
- * `isBypassed`, or updates `table`. Then it counts `rowsUntilCheck` down, and calls `check` at zero.
+ * The generated loop drives this. For each row it calls `take` and counts `rowsUntilCheck` down. When `isBypassed` it
+ * writes a new combiner straight to `writer`, and otherwise the pair waits in `queue` to be added to `table`. At zero it
+ * empties the queue, and calls `check`.
  */
 export class Combiner {
   readonly table: CombineTable;
+  readonly queue: PairQueue = new PairQueue();
   isBypassed = false;
   rowsUntilCheck = 1;
   private readonly copier: Copier;

@@ -39,6 +39,19 @@ function workspaceIn(dir, limits) {
   };
 }
 
+function emptyQueue(combiner, combine) {
+  const { queue, table } = combiner;
+  let entry = -1;
+  table.prepare(queue);
+  for (let i = 0; i < queue.count; i++) {
+    const [found, value] = [table.find(queue, i), queue.takeValue(i)];
+    entry = found < 0 ? ~found : found;
+    table.set(entry, found < 0 ? value : combine(table.get(entry), value));
+  }
+  queue.clear();
+  if (combiner.rowsUntilCheck === 0) combiner.check(entry);
+}
+
 function write(pairs, { order = 'hash', reducers = 1, combine }, workspace) {
   const writer = new ShuffleWriter(order, new HashRouter(reducers), classes, workspace);
   const combiner = new Combiner(writer, classes, workspace);
@@ -47,11 +60,10 @@ function write(pairs, { order = 'hash', reducers = 1, combine }, workspace) {
       writer.add(key, value);
       continue;
     }
-    const found = combiner.table.find(key);
-    const entry = found < 0 ? ~found : found;
-    combiner.table.set(entry, found < 0 ? value : combine(combiner.table.get(entry), value));
-    if (--combiner.rowsUntilCheck === 0) combiner.check(entry);
+    const isFull = combiner.queue.add(key, value);
+    if (--combiner.rowsUntilCheck === 0 || isFull) emptyQueue(combiner, combine);
   }
+  emptyQueue(combiner, combine);
   combiner.flush();
   return writer.finish(0);
 }
