@@ -67,3 +67,8 @@ export interface Workspace {
 export function indexCheck(view: DataView, entry: number, partition: number): number {
   return hashBytes(view, entry, entry + INDEX_ENTRY - 4) ^ partition;
 }
+
+/** Where the record that starts at `record` ends. */
+export function endOf(view: DataView, record: number): number {
+  return record + RECORD_HEADER + view.getInt32(record, true) + view.getInt32(record + 4, true);
+}

@@ -2,7 +2,16 @@ import { closeSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { ByteWriter } from '../codec/bytes.js';
 import { writeFully } from '../common/files.js';
-import { BLOCK_BYTES, BLOCK_HEADER, INDEX_ENTRY, indexCheck, type Output, type Run, type Workspace } from './format.js';
+import {
+  BLOCK_BYTES,
+  BLOCK_HEADER,
+  endOf,
+  INDEX_ENTRY,
+  indexCheck,
+  type Output,
+  type Run,
+  type Workspace,
+} from './format.js';
 
 const FLUSH_BYTES = 256 * 1024;
 
@@ -26,6 +35,11 @@ export class OutputWriter {
     if (this.blockStart < 0) this.blockStart = out.skip(BLOCK_HEADER);
     out.copy(source, start, end);
     if (out.length - this.blockStart >= BLOCK_BYTES) this.endBlock();
+  }
+
+  /** Adds the records that start at some of `offsets`. */
+  addAll(source: DataView, offsets: Uint32Array, from: number, to: number): void {
+    for (let i = from; i < to; i++) this.add(source, offsets[i], endOf(source, offsets[i]));
   }
 
   private endBlock(): void {

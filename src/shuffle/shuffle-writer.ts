@@ -8,10 +8,10 @@ import type { Hash } from '../codec/hash.js';
 import { invert, writeKey } from '../codec/key.js';
 import { RESERVED } from '../codec/tags.js';
 import { ValueWriter } from '../codec/value-writer.js';
-import { HASH_BYTES, type MapOutput, type Order, RECORD_HEADER, type Workspace } from './format.js';
+import { endOf, HASH_BYTES, type MapOutput, type Order, RECORD_HEADER, type Workspace } from './format.js';
 import { merge } from './merger.js';
 import { OutputWriter } from './output-writer.js';
-import { RadixSorter } from './radix-sort.js';
+import { RadixSorter, SORTING_BYTES } from './radix-sort.js';
 import type { Router } from './routers.js';
 import { segmentsOf } from './segment-reader.js';
 
@@ -19,8 +19,6 @@ import { segmentsOf } from './segment-reader.js';
 export const ORIGINAL_KEY: number = RESERVED;
 /** Reducers merge this many runs of an output themselves, which costs less than another pass over the data here. */
 const MAX_RUNS = 4;
-/** The most that sorting takes for each record, besides the record. */
-const SORTING_BYTES = 16;
 /** Each record is preceded in the buffer by its partition. */
 const PARTITION_BYTES = 4;
 
@@ -33,6 +31,8 @@ export class ShuffleWriter {
   private readonly output: OutputWriter;
   private readonly hash: Hash;
   private readonly headerBytes: number;
+  /** How many of the records in the buffer each partition has. */
+  private readonly counts: Uint32Array;
   private count = 0;
   private totalBytes = 0;
   private checksum = 0;
@@ -48,6 +48,7 @@ export class ShuffleWriter {
     this.values = new ValueWriter(classes, this.out);
     this.output = new OutputWriter(workspace);
     this.hash = workspace.hash;
+    this.counts = new Uint32Array(router.count);
     this.headerBytes = PARTITION_BYTES + RECORD_HEADER + (order === 'hash' ? HASH_BYTES : 0);
     workspace.onEnd(() => this.release());
   }
@@ -91,7 +92,9 @@ export class ShuffleWriter {
     const out = this.out;
     const keyStart = start + this.headerBytes;
     const hash = this.hash(out.view, keyStart, out.length);
-    out.view.setInt32(start, this.router.route(out, keyStart, hash), true);
+    const partition = this.router.route(out, keyStart, hash);
+    out.view.setInt32(start, partition, true);
+    this.counts[partition]++;
     if (this.order === 'hash') out.view.setInt32(keyStart - HASH_BYTES, hash);
     else if (this.order === 'descending') invert(out.bytes, keyStart, out.length);
     else if (this.order === 'arrival') out.length = keyStart;
@@ -114,30 +117,25 @@ export class ShuffleWriter {
   }
 
   private writeRun(): void {
+    const sorter = new RadixSorter(this.out, this.count);
     const { view, length } = this.out;
+    const { output, counts: ends } = this;
     this.totalBytes += length;
     this.checksum = crc32(this.out.written(), this.checksum);
-    const ends = new Uint32Array(this.router.count);
-    for (let at = 0; at < length; at = endOf(view, at + PARTITION_BYTES)) ends[view.getInt32(at, true)]++;
-    let largest = 0;
     for (let partition = 0, total = 0; partition < ends.length; partition++) {
       const count = ends[partition];
       ends[partition] = total;
       total += count;
-      largest = Math.max(largest, count);
     }
-    const offsets = new Uint32Array(this.count);
     for (let at = 0; at < length; at = endOf(view, at + PARTITION_BYTES)) {
-      offsets[ends[view.getInt32(at, true)]++] = at + PARTITION_BYTES;
+      sorter.place(ends[view.getInt32(at, true)]++, at + PARTITION_BYTES);
     }
-
-    const sorter = new RadixSorter(view, offsets, largest);
-    let start = 0;
-    for (const end of ends) {
-      if (end - start > 1) sorter.sort(start, end);
-      for (; start < end; start++) this.output.add(view, offsets[start], endOf(view, offsets[start]));
-      this.output.endSegment();
+    const emit = (start: number, end: number): void => output.addAll(view, sorter.offsets, start, end);
+    for (let partition = 0, start = 0; partition < ends.length; start = ends[partition++]) {
+      sorter.sort(start, ends[partition], emit);
+      output.endSegment();
     }
+    ends.fill(0);
     this.output.endRun();
     this.out.length = 0;
     this.count = 0;
@@ -166,8 +164,4 @@ export class ShuffleWriter {
     if (spilled.file !== undefined) rmSync(spilled.file);
     return { ...merged.finish(inlineBytes), digest };
   }
-}
-
-function endOf(view: DataView, record: number): number {
-  return record + RECORD_HEADER + view.getInt32(record, true) + view.getInt32(record + 4, true);
 }
