@@ -166,8 +166,10 @@ export class Executor {
 
 /** These belong to the process, so a thread cannot set them for itself. */
 function followDriver({ cwd, timeZone }: Message<'openSet'>): void {
-  if (timeZone === undefined) delete process.env.TZ;
-  else if (timeZone !== process.env.TZ) process.env.TZ = timeZone;
+  if (timeZone !== process.env.TZ) {
+    if (timeZone === undefined) delete process.env.TZ;
+    else process.env.TZ = timeZone;
+  }
   try {
     process.chdir(cwd);
   } catch {

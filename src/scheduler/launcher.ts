@@ -14,7 +14,7 @@ export interface Launch {
 }
 
 /** Tasks that are quicker than a message are sent together, about this much work at a time. */
-const BATCH_MS = 4;
+const BATCH_MS = 16;
 const MAX_BATCH_SIZE = 128;
 
 function isFree({ batches, threads }: ExecutorState): boolean {
@@ -34,6 +34,8 @@ export class Launcher {
   /** The executors on which a thread has come free. Without them, every executor has to be looked at. */
   private freed: ExecutorState[] | undefined;
   private usable: Usable | undefined;
+  /** Each thread's share of the tasks that were waiting when this fill began. */
+  private readonly shares: Map<TaskQueue, number> = new Map();
 
   constructor(
     /** The one that has waited longest for a launch comes first. */
@@ -72,6 +74,7 @@ export class Launcher {
       (this.launchNext({ executor, usable, nowMs }) || this.speculate(executor, stragglers, usable));
     let open = (freed ?? usable.executors).filter(isOpen).sort(byLoad);
     while (open.length > 0) open = open.filter(isFilled);
+    this.shares.clear();
     return this.launches.splice(0);
   }
 
@@ -96,10 +99,9 @@ export class Launcher {
     const heldBy = ({ set }: TaskQueue): number => this.held.get(set.jobId) ?? 0;
     const waiting = [...this.queues.values()].filter(({ size }) => size > 0).sort((a, b) => heldBy(a) - heldBy(b));
     for (const queue of waiting) {
-      const partitions = queue.take(
-        offer,
-        Math.min(MAX_BATCH_SIZE, BATCH_MS / queue.taskMs, queue.size / offer.usable.threads),
-      );
+      if (!this.shares.has(queue)) this.shares.set(queue, queue.size / offer.usable.threads);
+      const share = this.shares.get(queue) as number;
+      const partitions = queue.take(offer, Math.min(MAX_BATCH_SIZE, BATCH_MS / queue.taskMs, share));
       if (partitions.length === 0) continue;
       this.launch(offer.executor, queue, partitions);
       return true;

@@ -1,5 +1,6 @@
 // Runs the tasks of each set until one attempt at each has succeeded, and decides whose fault a failure is.
 // Like the DAGScheduler, it is a state machine. The time comes in with each event.
+import { LRUCache } from 'lru-cache';
 import type { Outcome } from '../plan/messages.js';
 import type { DagEvent } from './dag-scheduler.js';
 import type { Report } from './events.js';
@@ -42,6 +43,8 @@ export class TaskScheduler {
   private readonly queues: Map<number, TaskQueue> = new Map();
   private readonly executors: ExecutorTable = new ExecutorTable();
   private readonly launcher: Launcher;
+  /** Lets a stage that a program runs again and again send its quick tasks together from the start. */
+  private readonly taskMsByLabel: LRUCache<string, number> = new LRUCache({ max: 1024 });
   private nowMs = 0;
 
   constructor(private readonly policy: TaskPolicy) {
@@ -64,14 +67,18 @@ export class TaskScheduler {
       case 'submitSet': {
         const isUsable = (id: number): boolean => this.executors.usable(this.nowMs).ids.has(id);
         const places = { executorOn: this.executors.byHost(), isUsable };
-        this.queues.set(event.set.id, new TaskQueue(event.set, this.policy.maxTaskFailures, places));
+        const queue = new TaskQueue(event.set, this.policy.maxTaskFailures, places);
+        queue.taskMs = this.taskMsByLabel.get(event.set.stage.target.label) ?? Infinity;
+        this.queues.set(event.set.id, queue);
         this.launcher.noteChange();
         return [];
       }
       case 'drainSet':
         return [{ type: 'tasksReturned', setId: event.setId, partitions: this.queues.get(event.setId)?.drain() ?? [] }];
       case 'closeSet': {
-        const executors = [...(this.queues.get(event.setId)?.executors ?? [])].filter((id) => this.executors.has(id));
+        const queue = this.queues.get(event.setId);
+        if (queue !== undefined) this.taskMsByLabel.set(queue.set.stage.target.label, queue.taskMs);
+        const executors = [...(queue?.executors ?? [])].filter((id) => this.executors.has(id));
         this.queues.delete(event.setId);
         return executors.map((executorId) => ({ type: 'forgetSet', executorId, setId: event.setId }));
       }

@@ -3,7 +3,7 @@ import { closeSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { DamagedFile } from '../common/errors.js';
 import { type Place, readPlace, writeFully } from '../common/files.js';
-import { type Pages, readPages } from './pages.js';
+import { type Pages, readPages, viewOfPages } from './pages.js';
 
 export interface Block {
   /** A path. A small block has its `batches` here instead. */
@@ -18,19 +18,19 @@ export interface Block {
   executorId?: number;
 }
 
-/** In a file, each batch follows its u32 length and u32 CRC-32. */
+/** In a file, each batch follows its u32 length and u32 CRC-32, which are aligned so that columns can be read in place. */
 const HEADER_BYTES = 8;
 
-function headerOf(batch: Uint8Array): Buffer {
-  const header = Buffer.alloc(HEADER_BYTES);
-  header.writeUInt32LE(batch.length, 0);
-  header.writeUInt32LE(crc32(batch), 4);
-  return header;
+function alignedFrom(position: number): number {
+  return HEADER_BYTES * Math.ceil(position / HEADER_BYTES);
 }
 
 /** The bytes that a block's file would hold. */
 export function framed(batches: Uint8Array[]): Buffer {
-  return Buffer.concat(batches.flatMap((batch) => [headerOf(batch), batch]));
+  const pieces: Uint8Array[] = [];
+  const framer = new BatchFramer((bytes) => pieces.push(bytes));
+  for (const batch of batches) framer.add(batch);
+  return Buffer.concat(pieces);
 }
 
 /** Turns batches into the bytes of a block's file. */
@@ -41,9 +41,12 @@ export class BatchFramer {
   constructor(private readonly emit: (bytes: Uint8Array) => void) {}
 
   add(batch: Uint8Array): void {
-    const header = headerOf(batch);
+    const padding = alignedFrom(this.sizeBytes) - this.sizeBytes;
+    const header = Buffer.alloc(padding + HEADER_BYTES);
+    header.writeUInt32LE(batch.length, padding);
+    header.writeUInt32LE(crc32(batch), padding + 4);
     this.checksum = crc32(header, this.checksum);
-    this.sizeBytes += HEADER_BYTES + batch.length;
+    this.sizeBytes += header.length + batch.length;
     this.emit(header);
     this.emit(batch);
   }
@@ -93,7 +96,7 @@ export function readBlockBytes(block: Place & Pick<Block, 'pages'>, into: Uint8A
   else readPages(block.pages, into, position);
 }
 
-/** The batches of a block, each valid until the next. No file stays open between them. */
+/** The batches of a block, each valid until the next and only to be read. No file stays open between them. */
 export function* readBlock(
   block: Place & Omit<Block, 'digest'>,
   isChecked: boolean = !block.pages,
@@ -110,11 +113,14 @@ export function* readBlock(
     const length = header.readUInt32LE(0);
     position += HEADER_BYTES;
     if (length === 0 || position + length > sizeBytes) throw new DamagedFile(origin, 'is damaged');
-    if (length > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * length));
-    const batch = buffer.subarray(0, length);
-    readBlockBytes(block, batch, position);
+    let batch = block.pages && viewOfPages(block.pages, position, length);
+    if (batch === undefined) {
+      if (length > buffer.length) buffer = Buffer.allocUnsafeSlow(Math.ceil(1.25 * length));
+      batch = buffer.subarray(0, length);
+      readBlockBytes(block, batch, position);
+    }
     if (isChecked && crc32(batch) !== header.readUInt32LE(4)) throw new DamagedFile(origin, 'fails its checksum');
-    position += length;
+    position = alignedFrom(position + length);
     yield batch;
   }
 }

@@ -35,6 +35,13 @@ export function readPages(pages: Pages, into: Uint8Array, position: number): voi
   eachRun(pages, position, into.length, (bytes, at) => bytes.copy(into, at - position));
 }
 
+/** The range itself, with no copy, if its pages are neighbours. */
+export function viewOfPages(pages: Pages, position: number, length: number): Buffer | undefined {
+  const runs: Buffer[] = [];
+  eachRun(pages, position, length, (bytes) => runs.push(bytes));
+  return runs.length === 1 ? runs[0] : undefined;
+}
+
 export class PagePool {
   readonly capacity: number;
   private readonly segments: SharedArrayBuffer[] = [];
