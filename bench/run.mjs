@@ -5,13 +5,14 @@ import { Command, Option } from 'commander';
 import { chartOf } from './chart.mjs';
 import { measureDriver } from './driver.mjs';
 import { inputsFor, measure } from './measure.mjs';
+import { measurePartitions } from './partitions.mjs';
 
 const CORE = ['wordcount', 'sort', 'aggregate', 'join', 'pagerank', 'logistic'];
 const MESSY = ['objects', 'tuples', 'unicode', 'skewed', 'sessions'];
 const OVERHEADS = ['tasks', 'jobs', 'start'];
 const WORKLOADS = [...CORE, ...MESSY, 'csv', 'jsonl', 'parquet', ...OVERHEADS];
 const HAS = { spark: WORKLOADS, plain: CORE, pyspark: [...CORE, 'start'] };
-const PARTS = ['peers', 'modes', 'large', 'driver'];
+const PARTS = ['peers', 'modes', 'large', 'partitions', 'driver'];
 
 const program = new Command('npm run bench --')
   .argument('[workloads...]', `any of ${WORKLOADS.join(', ')}`, WORKLOADS)
@@ -20,6 +21,7 @@ const program = new Command('npm run bench --')
   .option('--scale <n>', 'the size of the inputs, which are 1.8 GB at 1', '1')
   .option('--seed <n>', 'for the inputs', '1')
   .option('--runs <n>', 'in each process; the best counts', '3')
+  .option('--rounds <n>', 'processes for each figure, taking turns; the best counts', '1')
   .option('--data <folder>', 'where the inputs are kept between runs', tmpdir())
   .option('--chart <file>', 'writes the ratios to Spark as SVG')
   .parse();
@@ -37,6 +39,22 @@ const mean = (values) => (values.reduce((a, b) => a * b, 1) ** (1 / values.lengt
 function checkAnswers(workload, results) {
   const answers = new Set(results.flatMap((result) => result?.answers ?? []));
   if (answers.size !== 1) program.error(`The answers to ${workload} differ: ${[...answers].join(', ')}`);
+}
+
+/** Runs each of the `contenders` in turn, round after round, so that a slow spell of the machine favours none. */
+async function bestOf(workload, contenders) {
+  const rounds = [];
+  while (rounds.length < Number(options.rounds)) {
+    const results = [];
+    for (const contender of contenders) results.push(await contender());
+    rounds.push(results);
+  }
+  checkAnswers(workload, rounds.flat());
+  return contenders.map((_, i) => {
+    const all = (figure) => rounds.map((results) => results[i][figure]);
+    const [best, first] = [Math.min(...all('best')), Math.min(...all('first'))];
+    return { ...rounds[0][i], best, first, megabytes: Math.max(...all('megabytes')) };
+  });
 }
 
 const parts = {
@@ -58,12 +76,15 @@ const parts = {
       "Spark's MB",
     );
     for (const workload of workloads) {
-      const all = { firesteel: await measure('firesteel', workload, inputs, options.runs) };
-      for (const peer of peers.filter((name) => HAS[name].includes(workload))) {
-        all[peer] = await measure(peer, workload, inputs, peer === 'pyspark' ? 1 : options.runs);
-      }
-      checkAnswers(workload, Object.values(all));
-      const { firesteel, spark, pyspark, plain } = all;
+      const has = (peer) => peers.includes(peer) && HAS[peer].includes(workload);
+      const engines = ['firesteel', ...['spark', 'plain'].filter(has)];
+      const results = await bestOf(
+        workload,
+        engines.map((engine) => () => measure(engine, workload, inputs, options.runs)),
+      );
+      const { firesteel, spark, plain } = Object.fromEntries(engines.map((engine, i) => [engine, results[i]]));
+      const pyspark = has('pyspark') ? await measure('pyspark', workload, inputs, 1) : undefined;
+      checkAnswers(workload, [firesteel, pyspark]);
       const times = [firesteel.best, firesteel.first, spark?.best, spark?.first, pyspark?.best, plain?.best].map(
         seconds,
       );
@@ -88,11 +109,11 @@ const parts = {
     const columns = [[], [], []];
     heading('workload', 'local[2]', 'local[1] ÷ that', 'local-cluster[2,1,4096] ÷ that', 'after 20 other jobs ÷ that');
     for (const workload of workloads.filter((name) => CORE.includes(name))) {
-      const results = [];
-      for (const env of modes)
-        results.push(await measure('firesteel', workload, inputsFor(options), options.runs, env));
-      checkAnswers(workload, results);
-      const [{ best }, ...others] = results;
+      const inputs = inputsFor(options);
+      const [{ best }, ...others] = await bestOf(
+        workload,
+        modes.map((env) => () => measure('firesteel', workload, inputs, options.runs, env)),
+      );
       for (const [i, other] of others.entries()) columns[i].push(other.best / best);
       row([workload, seconds(best), ...others.map((other) => ratio(other.best, best, 2))]);
     }
@@ -118,6 +139,14 @@ const parts = {
         ratio(large.best, small.best),
         large.megabytes.toFixed(0),
       ]);
+    }
+  },
+
+  async partitions() {
+    heading('input', 'default partitions', 'with those (ms)', 'with 500', 'with 5,000');
+    for await (const [name, results] of measurePartitions(inputsFor(options), Number(options.scale))) {
+      checkAnswers(name, results);
+      row([name, results[0].partitions, ...results.map(({ milliseconds }) => milliseconds.toFixed(0))]);
     }
   },
 

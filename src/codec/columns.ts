@@ -74,6 +74,22 @@ class Leaf implements Column {
     return true;
   }
 
+  /** Adds the numbers that the list starts with, and returns how many they are. */
+  addNumbers(list: unknown[]): number {
+    if (!this.isNumeric) return 0;
+    const { out } = this;
+    out.reserve(8 * list.length);
+    const { view, length: start } = out;
+    let count = 0;
+    for (; count < list.length; count++) {
+      const value = list[count];
+      if (typeof value !== 'number') break;
+      view.setFloat64(start + 8 * count, value, true);
+    }
+    out.length = start + 8 * count;
+    return count;
+  }
+
   finish(out: ByteWriter): Layout {
     const { buffer, byteOffset } = this.out.bytes;
     const numbers = new Float64Array(buffer, byteOffset, this.isNumeric ? this.out.length / 8 : 0);
@@ -97,7 +113,8 @@ class List implements Column {
   add(value: unknown): boolean {
     if (!this.table.isNewArray(value)) return false;
     this.lengths.int32(value.length);
-    for (let i = 0; i < value.length; i++) if (!this.element.add(value[i])) return false;
+    const added = this.element instanceof Leaf ? this.element.addNumbers(value) : 0;
+    for (let i = added; i < value.length; i++) if (!this.element.add(value[i])) return false;
     return true;
   }
 

@@ -42,7 +42,9 @@ export function setOwn(object: object, key: PropertyKey, value: unknown, enumera
 
 /** Whether the value is an array with no holes and no properties besides its elements. */
 export function isDense(value: unknown): value is unknown[] {
-  if (!Array.isArray(value) || Object.values(value).length !== value.length) return false;
+  if (!Array.isArray(value)) return false;
+  // V8 has the names of the first indices ready, and has to make the others.
+  if ((value.length < 64 ? Object.keys(value) : Object.values(value)).length !== value.length) return false;
   for (let i = 0; i < value.length; i++) if (value[i] === undefined && !(i in value)) return false;
   return true;
 }
