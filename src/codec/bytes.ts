@@ -5,7 +5,7 @@ export const SLACK = 8;
 
 /** Below this length a loop over characters beats a call into Node. */
 const SHORT_STRING = 20;
-const TEXT_WINDOW = 96 * 1024;
+const TEXT_WINDOW = 4096;
 const BEYOND_LATIN1 = /[\u0100-\uffff]/;
 
 export function viewOf(bytes: Uint8Array): DataView {

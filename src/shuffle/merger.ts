@@ -1,7 +1,7 @@
 // Merges sorted segments with a tree of losers: one comparison for each level, and most of those between two
 // small integers. Equal keys come in the order of their segments, so a merge is stable.
 import { rmSync } from 'node:fs';
-import { compareBytes } from '../codec/hash.js';
+import { compareBytes, wordAt } from '../codec/hash.js';
 import { RECORD_HEADER, type Workspace } from './format.js';
 import { OutputWriter } from './output-writer.js';
 import { type Segment, SegmentReader, segmentsOf } from './segment-reader.js';
@@ -14,6 +14,8 @@ export class Merger {
   current: SegmentReader | undefined = undefined;
   private readonly readers: (SegmentReader | undefined)[];
   private readonly ranks: Int32Array;
+  /** The next four bytes of each sort key. Where keys are in order, and not hashed, the first four mostly tie. */
+  private readonly subranks: Int32Array;
   /** The reader that lost at each inner node of the tree. */
   private readonly losers: Int32Array;
   private winner = 0;
@@ -22,6 +24,7 @@ export class Merger {
     const size = segments.length;
     this.readers = segments.map((segment) => new SegmentReader(segment, workspace));
     this.ranks = new Int32Array(size);
+    this.subranks = new Int32Array(size);
     this.losers = new Int32Array(size);
     const winners = new Int32Array(2 * size);
     for (let i = 0; i < size; i++) {
@@ -40,23 +43,26 @@ export class Merger {
     const reader = this.readers[index] as SegmentReader;
     if (reader.advance()) {
       this.ranks[index] = reader.rank;
+      this.subranks[index] = wordAt(reader.input.view, reader.keyStart + 4, reader.keyEnd) ^ -0x80000000;
     } else {
       this.ranks[index] = LAST;
+      this.subranks[index] = LAST;
       this.readers[index] = undefined;
     }
   }
 
   private precedes(a: number, b: number): boolean {
     if (this.ranks[a] !== this.ranks[b]) return this.ranks[a] < this.ranks[b];
+    if (this.subranks[a] !== this.subranks[b]) return this.subranks[a] < this.subranks[b];
     const left = this.readers[a];
     const right = this.readers[b];
     if (left === undefined || right === undefined) return right === undefined;
     const order = compareBytes(
       left.input.view,
-      left.keyStart + 4,
+      left.keyStart + 8,
       left.keyEnd,
       right.input.view,
-      right.keyStart + 4,
+      right.keyStart + 8,
       right.keyEnd,
     );
     return order === 0 ? a < b : order < 0;

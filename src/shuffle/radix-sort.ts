@@ -2,7 +2,7 @@
 // each key in a typed array, and goes four bytes deeper only where those tie.
 import type { ByteWriter } from '../codec/bytes.js';
 import { wordAt } from '../codec/hash.js';
-import { RECORD_HEADER } from './format.js';
+import { endOf, RECORD_HEADER } from './format.js';
 
 /** What sorting takes for each record, besides the record. */
 export const SORTING_BYTES = 16;
@@ -48,16 +48,22 @@ export class RadixSorter {
 
   /** Sorts some places, and calls `emit` with one stretch of them after another as each is finished. */
   sort(from: number, to: number, emit: (start: number, end: number) => void): void {
-    const { view, words, offsets, spareWords } = this;
+    const { words } = this;
     this.sortWords(from, to);
     for (let start = from, end = from; start < to; start = end) {
       end = Math.min(to, start + WINDOW);
-      // These reads do not wait for each other, so their cache misses overlap.
-      for (let i = start; i < end; i++) spareWords[i - start] = view.getInt32(offsets[i], true);
+      this.touch(start, end);
       while (end < to && words[end] === words[end - 1]) end++;
       this.breakTies(start, end);
       emit(start, end);
     }
+  }
+
+  /** Reads the start, the middle and the end of some records. The reads of a pass are independent, so their cache misses overlap. */
+  private touch(start: number, end: number): void {
+    const { view, offsets, spareWords: ends } = this;
+    for (let i = start; i < end; i++) ends[i] = endOf(view, offsets[i]);
+    for (let i = start; i < end; i++) ends[i] = view.getInt8((offsets[i] + ends[i]) >>> 1) + view.getInt8(ends[i] - 1);
   }
 
   private breakTies(from: number, to: number): void {
