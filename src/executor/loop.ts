@@ -85,6 +85,7 @@ const combining = (create: string, add: string): string => `
     let entry = -1;
     table.prepare(queue);
     for (let i = 0; i < queue.count; i++) {
+      if (stop[0] !== 0) throw new Cancelled();
       const value = queue.takeValue(i);
       entry = table.find(queue, i);
       const combined = entry < 0 ? ${create} : ${add}(table.get(entry), value); ${awaited('combined', 'label')}

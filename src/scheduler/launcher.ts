@@ -14,7 +14,7 @@ export interface Launch {
 }
 
 /** Tasks that are quicker than a message are sent together, about this much work at a time. */
-const BATCH_MS = 16;
+const BATCH_MS = 4;
 const MAX_BATCH_SIZE = 128;
 
 function isFree({ batches, threads }: ExecutorState): boolean {

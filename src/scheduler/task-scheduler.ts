@@ -1,6 +1,5 @@
 // Runs the tasks of each set until one attempt at each has succeeded, and decides whose fault a failure is.
 // Like the DAGScheduler, it is a state machine. The time comes in with each event.
-import { LRUCache } from 'lru-cache';
 import type { Outcome } from '../plan/messages.js';
 import type { DagEvent } from './dag-scheduler.js';
 import type { Report } from './events.js';
@@ -43,8 +42,6 @@ export class TaskScheduler {
   private readonly queues: Map<number, TaskQueue> = new Map();
   private readonly executors: ExecutorTable = new ExecutorTable();
   private readonly launcher: Launcher;
-  /** Lets a stage that a program runs again and again send its quick tasks together from the start. */
-  private readonly taskMsByLabel: LRUCache<string, number> = new LRUCache({ max: 1024 });
   private nowMs = 0;
 
   constructor(private readonly policy: TaskPolicy) {
@@ -67,18 +64,14 @@ export class TaskScheduler {
       case 'submitSet': {
         const isUsable = (id: number): boolean => this.executors.usable(this.nowMs).ids.has(id);
         const places = { executorOn: this.executors.byHost(), isUsable };
-        const queue = new TaskQueue(event.set, this.policy.maxTaskFailures, places);
-        queue.taskMs = this.taskMsByLabel.get(event.set.stage.target.label) ?? Infinity;
-        this.queues.set(event.set.id, queue);
+        this.queues.set(event.set.id, new TaskQueue(event.set, this.policy.maxTaskFailures, places));
         this.launcher.noteChange();
         return [];
       }
       case 'drainSet':
         return [{ type: 'tasksReturned', setId: event.setId, partitions: this.queues.get(event.setId)?.drain() ?? [] }];
       case 'closeSet': {
-        const queue = this.queues.get(event.setId);
-        if (queue !== undefined) this.taskMsByLabel.set(queue.set.stage.target.label, queue.taskMs);
-        const executors = [...(queue?.executors ?? [])].filter((id) => this.executors.has(id));
+        const executors = [...(this.queues.get(event.setId)?.executors ?? [])].filter((id) => this.executors.has(id));
         this.queues.delete(event.setId);
         return executors.map((executorId) => ({ type: 'forgetSet', executorId, setId: event.setId }));
       }
@@ -154,7 +147,9 @@ export class TaskScheduler {
     queue.set.stage.history.delete(partition);
     queue.noteSuccess(durationMs);
     executor.site.strikes = 0;
-    const others = [...(history?.failedOn.values() ?? [])].filter(({ site }) => site !== executor.site);
+    // A task that only died along with others says nothing of the executor.
+    const failedOn = history?.failures ? [...history.failedOn.values()] : [];
+    const others = failedOn.filter(({ site }) => site !== executor.site);
     return [
       ...others.flatMap((other) => this.executors.strike(other, this.nowMs)),
       ...(hasTwin ? this.losersIn(queue) : []),

@@ -5,6 +5,12 @@ import { writeKey } from '../codec/key.js';
 
 export const QUEUE_CAPACITY = 128;
 const MAX_KEY_BYTES = 16 * 1024;
+/** From this length, a string may be a slice that keeps a far larger one alive. */
+const MIN_SLICE_LENGTH = 13;
+
+function mayHoldMuch(value: unknown): boolean {
+  return typeof value === 'string' ? value.length >= MIN_SLICE_LENGTH : typeof value === 'bigint';
+}
 
 export class PairQueue {
   count = 0;
@@ -19,7 +25,7 @@ export class PairQueue {
   private readonly isNumber: Uint8Array = new Uint8Array(QUEUE_CAPACITY);
   private readonly others: unknown[] = Array(QUEUE_CAPACITY).fill(undefined);
 
-  /** Returns true if the queue must be emptied now: it is full, or it holds a key that the user's code could change. */
+  /** Returns true if the queue must be emptied now: it is full, its key could be changed, or its value could be large. */
   add(key: unknown, value: unknown): boolean {
     const { keys } = this;
     const index = this.count++;
@@ -33,7 +39,8 @@ export class PairQueue {
     this.isNumber[index] = typeof value === 'number' ? 1 : 0;
     if (typeof value === 'number') this.numbers[index] = value;
     else this.others[index] = value;
-    return this.count === QUEUE_CAPACITY || keys.length > MAX_KEY_BYTES || this.inexactKey !== undefined;
+    const isFull = this.count === QUEUE_CAPACITY || keys.length > MAX_KEY_BYTES;
+    return isFull || this.inexactKey !== undefined || mayHoldMuch(value);
   }
 
   takeValue(index: number): unknown {

@@ -77,3 +77,12 @@ test('a few huge values among many small ones, and huge keys, fit too', async ()
     .sortByKey(true, 16);
   expect(await sorted.map(([, i]) => i).take(2)).toEqual([1499, 1498]);
 });
+
+test('values that are slices of large rows do not pile up before they are combined', async () => {
+  const lengths = ownContext({ master: 'local[1]', executorMemory: '64m' })
+    .range(0, 300, 1, 1)
+    .map((i) => Buffer.alloc(5e5, 97 + (i % 2)).toString('latin1'))
+    .map((text) => [text[0], text.slice(0, 40)])
+    .aggregateByKey(0, (sum, slice) => sum + slice.length, add);
+  expect(await lengths.values().collect()).toEqual([6000, 6000]);
+});

@@ -195,20 +195,20 @@ test('a task that keeps killing the executor fails its own job, and not the one 
 test('quick tasks go in batches, and those handed back run later', () => {
   const rig = new Rig(1);
   rig.submit(1, 'r', node(7));
-  rig.end('r0', undefined, {}, 4);
+  rig.end('r0', undefined, {}, 1);
   rig.end('r1,2,3,4', { status: 'notRun' });
   rig.finishAll();
   expect(rig.started).toEqual(['r0', 'r1,2,3,4', 'r1,2,3,4', 'r5', 'r6']);
 });
 
-test('a stage that was quick before is shared evenly among the threads at once, and another is not', () => {
-  const rig = new Rig(2);
-  rig.submit(1, 'r', node(1));
+test('the death of one batch does not set its executor aside', () => {
+  const rig = new Rig(1, { executors: 2 });
+  rig.submit(1, 'r', node(12));
   rig.end('r0', undefined, {}, 1);
-  rig.submit(2, 'r', node(4));
+  rig.end('r2,3,4,5', { status: 'died', reason: 'exited' });
   rig.finishAll();
-  rig.submit(3, 's', node(4));
-  expect(rig.started).toEqual(['r0', 'r0,1', 'r2,3', 's0', 's1']);
+  expect(rig.of('jobSucceeded')).toHaveLength(1);
+  expect(rig.of('report').filter(({ name }) => name === 'executorSetAside')).toEqual([]);
 });
 
 test('results past the limit end the job', () => {
