@@ -6,6 +6,7 @@ import type { Accumulator, Broadcast, Resource } from './api/shared.js';
 import { type Call, captureSetUp } from './closure/capture.js';
 import { DRIVER_ONLY } from './closure/parcel.js';
 import { FiresteelError } from './common/errors.js';
+import { realm } from './common/realm.js';
 import { DriverAccumulator } from './driver/accumulator.js';
 import { Driver } from './driver/driver.js';
 import { DriverBroadcast, DriverResource } from './driver/handles.js';
@@ -54,7 +55,7 @@ export class Context extends FileReaders {
   /** Options that are not given come from flags and the environment. */
   constructor(options: ContextOptions = {}) {
     super();
-    const settings = resolveSettings(options, process.env);
+    const settings = resolveSettings(options, realm.global.process.env);
     this.master = settings.master;
     this.appName = settings.appName;
     this.driver = new Driver(settings);

@@ -4,9 +4,12 @@ import type { ClassExpression, MethodDefinition, Node, ObjectExpression, Propert
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../codec/refusal.js';
 import { messageOf } from '../common/errors.js';
-import { IMPORT_META, SUPERCLASS, TAKE_STATICS } from './parcel.js';
-import { contains, endOf, parentsUnder, parse, startOf, type Tree } from './syntax.js';
-import { type Use, useOf } from './uses.js';
+import { DYNAMIC_IMPORT, IMPORT_META, PRIVATE, SUPERCLASS, TAKE_STATICS, THIS } from './parcel.js';
+import { literalOf } from './program/modules.js';
+import { type Effects, effectsOf } from './state/effects.js';
+import { contains, endOf, isCall, lastNameOf, parentsUnder, parse, startOf, type Tree } from './syntax.js';
+import { isOwnedBy, usesOfThis } from './this-uses.js';
+import { type Use, usesOf } from './uses.js';
 
 export interface Analysis {
   text: string;
@@ -17,11 +20,21 @@ export interface Analysis {
   /** The methods with computed names, by the variables that now stand for those names. */
   computedMethods: Map<string, { source: string; isStatic: boolean }>;
   usesThis: boolean;
+  /** What a method or a plain function does with its `this`. An arrow function has a variable for that. */
+  thisUses: Use[];
+  /** The names that it gives to `import()` and `require`. One that it computes is undefined. */
+  loads: (string | undefined)[];
+  effects: Effects;
   /** The name by which a function calls itself, if it does. */
   ownName?: string;
   privateStatics: string[];
   hasPrivateMembers: boolean;
 }
+
+const LOADERS = new RegExp(`^(${DYNAMIC_IMPORT}|_*require\\d*|__vite_ssr_dynamic_import__)$`);
+/** For older targets, compilers keep #private members in WeakMaps, which these helpers reach. */
+export const COMPILED_PRIVATE: RegExp =
+  /\b_+(classPrivateField[GS]et|private(Add|Get)|class_private_field_\w+)\b[.\w]*\)?\(this\b/;
 
 const PREFIX = '(function(){return(';
 
@@ -40,19 +53,21 @@ function parseAs(source: string, isMethod: boolean): Parsed {
   return { ...tree, root, isMethod, offset: startOf(root) };
 }
 
+export function privateRefusal(): Refusal {
+  return new Refusal(
+    'a function that uses a #private member away from its class',
+    'Copy the value into a local constant first, and use that in the function.',
+  );
+}
+
 function parseFunction(source: string): Parsed {
   try {
     return parseAs(source, false);
   } catch (first) {
     try {
       return parseAs(source, true);
-    } catch (second) {
-      const usesPrivate = source.startsWith('#') || /Private field/.test(messageOf(first) + messageOf(second));
-      if (!usesPrivate) throw new Refusal(`a function whose source cannot be parsed (${messageOf(first)})`);
-      throw new Refusal(
-        'a function that uses a #private member away from its class',
-        'Copy the value into a local constant first, and use that in the function.',
-      );
+    } catch {
+      throw new Refusal(`a function whose source cannot be parsed (${messageOf(first)})`);
     }
   }
 }
@@ -69,8 +84,25 @@ function edit(source: string, { root, offset, isMethod }: Parsed): string {
   const replace = (from: Node, to: Node, replacement = ''): void => {
     text = blank(text, startOf(from) - offset, endOf(to) - offset, replacement);
   };
-  for (const node of parentsUnder(root).keys()) {
+  const parents = parentsUnder(root);
+  const declared = [...parents.keys()].flatMap((node) => (node.type === 'ClassBody' ? node.body.map(lastNameOf) : []));
+  const rename = (node: Node, name: string): void => {
+    text = blank(text, startOf(node) - offset, startOf(node) - offset + name.length, name);
+  };
+  for (const [node, parent] of parents) {
     if (node.type === 'MetaProperty' && node.meta.name === 'import') replace(node, node, IMPORT_META);
+    else if (node.type === 'ImportExpression') rename(node, DYNAMIC_IMPORT);
+    else if (
+      node.type === 'ThisExpression' &&
+      root.type === 'ArrowFunctionExpression' &&
+      isOwnedBy(node, root, parents)
+    ) {
+      rename(node, THIS);
+    } else if (node.type === 'PrivateIdentifier' && !declared.includes(`#${node.name}`)) {
+      // Away from its class, a #private member is an ordinary property of a stand-in for `this`.
+      if (parent.type !== 'MemberExpression' || parent.object.type !== 'ThisExpression') throw privateRefusal();
+      rename(node, PRIVATE);
+    }
   }
   if (isMethod && (root as Property).computed) replace((root as Property).key, (root as Property).key, '0');
   if (root.type !== 'ClassExpression') return text;
@@ -103,36 +135,18 @@ function privateStaticsOf(root: ClassExpression): string[] {
   );
 }
 
-/** The function, class member or `root` that gives `this` and `super` their meaning at `node`. */
-function ownerOf(node: Node, root: Node, parents: Map<Node, Node>): Node {
-  let owner = node;
-  while (owner !== root && !/^(Function(Expression|Declaration)|PropertyDefinition|StaticBlock)$/.test(owner.type)) {
-    owner = parents.get(owner) ?? root;
-  }
-  return owner;
-}
-
-function refuseOuterThis(nodes: Node[], parents: Map<Node, Node>): never {
-  const names = new Set(nodes.map((node) => useOf(node, parents)).map((use) => use.action !== 'call' && use.path[0]));
-  const fix = [...names].every(Boolean) ? `const { ${[...names].join(', ')} } = this` : 'const self = this';
-  throw new Refusal(
-    'an arrow function that uses `this`',
-    `Write \`${fix};\` before the function, and use that in place of \`this\`.`,
-  );
-}
-
-function study(source: string): Analysis {
+function study(written: string): Analysis {
+  const source = written.replace(/^((?:async\s*|[gs]et\s+)?\*?\s*)#/, `$1${PRIVATE}`);
   const original = parseFunction(source);
   const text = edit(source, original);
   const { root, scopes, isMethod } = text === source ? original : parseAs(text, original.isMethod);
   const parents = parentsUnder(root);
   const body = isMethod ? (root as Property).value : root;
   const own = (type: string): Node[] =>
-    [...parents.keys()].filter((node) => node.type === type && ownerOf(node, root, parents) === body);
+    [...parents.keys()].filter((node) => node.type === type && isOwnedBy(node, body, parents));
   const isArrow = root.type === 'ArrowFunctionExpression';
   const wrapper = scopes.scopes[1];
 
-  if (isArrow && own('ThisExpression').length > 0) refuseOuterThis(own('ThisExpression'), parents);
   if (own('Super').length > 0) {
     throw new Refusal('a function that uses `super` away from its class', 'Call the method on an instance instead.');
   }
@@ -158,10 +172,13 @@ function study(source: string): Analysis {
     const { name } = identifier;
     if (name === 'eval') throw new Refusal('a function that uses `eval`', 'Use `new Function` instead.');
     if (name === 'undefined' || name === TAKE_STATICS) continue;
-    variables.set(name, [...(variables.get(name) ?? []), useOf(identifier, parents, parameters)]);
+    const uses =
+      name === THIS ? usesOfThis(identifier, parents, scopes, parameters) : usesOf(identifier, parents, parameters);
+    variables.set(name, [...(variables.get(name) ?? []), ...uses]);
     if (name === SUPERCLASS || computedKeys.some((key) => contains(key, startOf(identifier)))) early.add(name);
   }
 
+  const thisUses = own('ThisExpression').flatMap((node) => usesOfThis(node, parents, scopes, parameters));
   const nameScope = scopes.scopes.find((scope) => scope.block === root && scope.functionExpressionScope);
   return {
     text,
@@ -174,10 +191,18 @@ function study(source: string): Analysis {
         return [name, { source: text, isStatic: method.static }];
       }),
     ),
-    usesThis: own('ThisExpression').length > 0,
+    usesThis: thisUses.length > 0,
+    thisUses,
+    loads: [...parents.keys()]
+      .filter(isCall)
+      .filter(({ callee }) => callee.type === 'Identifier' && LOADERS.test(callee.name))
+      .map((call) => literalOf(call.arguments[0])),
+    effects: effectsOf(body, parents, scopes),
     ownName: nameScope?.variables.find((variable) => variable.references.length > 0)?.name,
     privateStatics: root.type === 'ClassExpression' ? privateStaticsOf(root) : [],
-    hasPrivateMembers: members.some((item) => 'key' in item && item.key.type === 'PrivateIdentifier' && !item.static),
+    hasPrivateMembers:
+      members.some((item) => 'key' in item && item.key.type === 'PrivateIdentifier' && !item.static) ||
+      COMPILED_PRIVATE.test(text),
   };
 }
 

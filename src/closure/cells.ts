@@ -2,9 +2,10 @@
 // V8 gives scopes no identity, so sharing is inferred from the source and from the scopes' other values.
 import { Refusal } from '../codec/refusal.js';
 import { declarationOfVariable, type Variable } from './closure.js';
-import { importOf, isTopLevel, witnessesOf } from './declarations.js';
 import { readVariable } from './inspector.js';
-import { userSources } from './scripts.js';
+import { isTopLevel, namedImportOf, witnessesOf } from './program/declarations.js';
+import { userScripts } from './program/user-scripts.js';
+import { textOf } from './scripts.js';
 
 export class Cells {
   /** Goes up when a variable is assigned to or shared in a way that earlier decisions did not allow for. */
@@ -50,7 +51,8 @@ function isExportedAs(variable: Variable, name: string): boolean {
       `\\b${spelt}\\s+as\\s+([\\w$]+)|([\\w$]+)"?[:,] ?\\(\\) ?=> ?(?:\\{ try \\{ return )?(?:[\\w$]+\\.)?${spelt}\\b`,
       'g',
     );
-    for (const source of userSources()) for (const [, alias, key] of source.matchAll(renaming)) names.add(alias ?? key);
+    for (const source of userScripts().map(textOf))
+      for (const [, alias, key] of source.matchAll(renaming)) names.add(alias ?? key);
   }
   const declaration = names.has(name) ? declarationOfVariable(variable) : undefined;
   return declaration !== undefined && isTopLevel(variable.closure.script, declaration);
@@ -64,7 +66,7 @@ function isSameVariable(a: Variable, b: Variable): boolean {
   if (a.closure.script !== b.closure.script) {
     if (left.description === 'Script') return right.description === 'Script' && a.name === b.name;
     const [owner, reader] = a.isAssigned ? [a, b] : [b, a];
-    const imported = reader.scope?.description === 'Module' ? importOf(declarationOfVariable(reader)) : undefined;
+    const imported = reader.scope?.description === 'Module' ? namedImportOf(declarationOfVariable(reader)) : undefined;
     return imported !== undefined && isExportedAs(owner, imported.name);
   }
   if (a.name !== b.name) return false;

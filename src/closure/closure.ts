@@ -5,10 +5,13 @@ import { pathToFileURL } from 'node:url';
 import type { Variable as Declaration } from 'eslint-scope';
 import { type AnyFunction, type Properties, sourceOf } from '../codec/objects.js';
 import { Refusal } from '../codec/refusal.js';
+import { realm } from '../common/realm.js';
 import { type Analysis, analyze, analyzeWithoutName } from './analysis.js';
-import { declarationOf, importOf, isNotYetInitialised } from './declarations.js';
+import { thisOf } from './frames.js';
 import { type Internals, readVariable, type Scope } from './inspector.js';
-import { IMPORT_META, type Recipe, SUPERCLASS } from './parcel.js';
+import { loaderFor } from './loads.js';
+import { DYNAMIC_IMPORT, IMPORT_META, type Recipe, SUPERCLASS, THIS } from './parcel.js';
+import { declarationOf, isNotYetInitialised, namedImportOf } from './program/declarations.js';
 import { isProgramGlobal } from './references.js';
 import { offsetOf, type Script, textOf } from './scripts.js';
 import { isAssignment, type Use } from './uses.js';
@@ -19,6 +22,8 @@ export interface Closure {
   script: Script;
   /** Where the function's text starts in the script's. */
   offset: number;
+  /** The scopes around it, innermost first. */
+  scopes: Scope[];
   variables: Variable[];
   privateStatics: unknown[];
 }
@@ -63,8 +68,8 @@ export function openClosure(fn: AnyFunction, internals: Internals, script: Scrip
       analysis = analyzeWithoutName(source);
   }
 
-  const privateStatics = analysis.privateStatics.map((name) => internals.privateFields.get(name));
-  const closure: Closure = { fn, analysis, script, offset, variables: [], privateStatics };
+  const privateStatics = analysis.privateStatics.map((name) => internals.privateMembers.get(name)?.value);
+  const closure: Closure = { fn, analysis, script, offset, scopes: internals.scopes, variables: [], privateStatics };
   for (const [name, uses] of analysis.variables) {
     const scope = scopeOf(name);
     const variable: Variable = { name, uses, closure, scope, value: undefined, isAssigned: uses.some(isAssignment) };
@@ -72,8 +77,10 @@ export function openClosure(fn: AnyFunction, internals: Internals, script: Scrip
     if (name === SUPERCLASS) variable.value = superclassOf(fn);
     else if (method !== undefined) variable.value = keyOfMethod(method.isStatic ? fn : fn.prototype, method.source);
     else if (name === IMPORT_META) variable.value = importMetaOf(script);
+    else if (name === DYNAMIC_IMPORT) variable.value = new Made('importer', loaderFor(closure, 'import'));
+    else if (name === THIS) variable.value = uses.length === 0 ? null : thisOf(fn);
     else if (scope !== undefined) variable.value = readVariable(scope, name);
-    else if (isProgramGlobal(name)) variable.value = (globalThis as Properties)[name];
+    else if (isProgramGlobal(name)) variable.value = (realm.global as Properties)[name];
     else {
       if (name === 'globalThis' || name === 'global') refuseProgramGlobals(name, uses);
       if (name in globalThis) continue;
@@ -105,7 +112,7 @@ function keyOfMethod(owner: object, source: string): PropertyKey {
   return Reflect.ownKeys(owner).find(hasMethod) ?? Symbol.for('firesteel.replaced');
 }
 
-function importMetaOf({ path }: Script): object {
+export function importMetaOf({ path }: Script): { url: string; filename: string; dirname: string } {
   return { url: pathToFileURL(path).href, filename: path, dirname: dirname(path) };
 }
 
@@ -118,11 +125,13 @@ function standInFor(variable: Variable): Made | undefined {
   const { name, value, scope, closure } = variable;
   if (typeof value === 'function') {
     if (/^cov_\w+$/.test(name)) return new Made('coverageCounter');
-    if (name === '__vite_ssr_dynamic_import__') return new Made('importer', closure.script.path);
-    if ('resolve' in value && 'cache' in value && 'main' in value) return new Made('require', closure.script.path);
-  } else if (typeof value !== 'object' && scope?.description === 'Module') {
+    if (name === '__vite_ssr_dynamic_import__') return new Made('importer', loaderFor(closure, 'vite'));
+    if ('resolve' in value && 'cache' in value && 'main' in value)
+      return new Made('require', loaderFor(closure, 'require'));
+  } else if (value === realm.global.process) return new Made('export', '', ['process']);
+  else if (typeof value !== 'object' && scope?.description === 'Module') {
     const mayDiffer = /\b(threadId|isMainThread|pid|ppid)\b/.test(textOf(closure.script));
-    const imported = mayDiffer ? importOf(declarationOfVariable(variable)) : undefined;
+    const imported = mayDiffer ? namedImportOf(declarationOfVariable(variable)) : undefined;
     if (imported !== undefined && isBuiltin(imported.from)) {
       return new Made('export', imported.from.replace(/^(node:)?/, 'node:'), [imported.name]);
     }

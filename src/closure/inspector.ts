@@ -3,6 +3,7 @@
 import { type Debugger, type Runtime, Session } from 'node:inspector';
 import { runInThisContext } from 'node:vm';
 import type { AnyFunction, Properties } from '../codec/objects.js';
+import { realm } from '../common/realm.js';
 
 export interface Scope {
   description: string;
@@ -15,7 +16,8 @@ export interface Internals {
   /** Innermost first, without the global scope. */
   scopes: Scope[];
   bound?: { target: AnyFunction; self: unknown; args: unknown[] };
-  privateFields: Map<string, unknown>;
+  /** By their names, with the `#`. */
+  privateMembers: Map<string, PropertyDescriptor>;
 }
 
 const GROUP = 'firesteel';
@@ -42,17 +44,20 @@ export function post<T>(method: string, params: object = {}): T {
   return outcome[1] as T;
 }
 
-function openHatch(): string | undefined {
-  // Test runners load modules into a context of their own, but the inspector evaluates in the main one.
-  const mainGlobal: Properties = runInThisContext('globalThis');
-  mainGlobal.firesteelHatch = hatch;
-  const { result } = post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: 'firesteelHatch' });
-  delete mainGlobal.firesteelHatch;
-  return result.objectId;
+/** Runs `action` while code that the inspector evaluates can reach the hatch as `firesteelHatch`. */
+export function withHatch<T>(action: (opened: typeof hatch) => T): T {
+  // Test runners load modules into a context of their own, but the inspector evaluates in the main one by default.
+  const globals: Properties[] = [runInThisContext('globalThis'), globalThis, realm.global];
+  for (const global of globals) global.firesteelHatch = hatch;
+  try {
+    return action(hatch);
+  } finally {
+    hatch.value = undefined;
+    for (const global of globals) delete global.firesteelHatch;
+  }
 }
 
 function callOnHatch(functionDeclaration: string, args: Runtime.CallArgument[]): Runtime.RemoteObject {
-  hatchId ??= openHatch();
   const params = { objectId: hatchId, functionDeclaration, arguments: args, objectGroup: GROUP };
   return post<Runtime.CallFunctionOnReturnType>('Runtime.callFunctionOn', params).result;
 }
@@ -64,20 +69,37 @@ function actual<T>(remote: Runtime.RemoteObject | undefined): T {
   return hatch.value as T;
 }
 
-type Listing = Runtime.GetPropertiesReturnType & { privateProperties?: Runtime.InternalPropertyDescriptor[] };
+type Listing = Runtime.GetPropertiesReturnType & { privateProperties?: Runtime.PropertyDescriptor[] };
+type PrivateMethod = { name: string; value: AnyFunction };
 
-export function internalsOf(fn: object): Internals {
+/** Runs `action` with the id by which the inspector knows `value`. */
+export function withObjectId<T>(value: object, action: (objectId: string | undefined) => T): T {
+  hatchId ??= withHatch(
+    () => post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: 'firesteelHatch' }).result.objectId,
+  );
   try {
-    hatch.value = fn;
-    const { objectId } = callOnHatch('function () { return this.value; }', []);
+    hatch.value = value;
+    return action(callOnHatch('function () { return this.value; }', []).objectId);
+  } finally {
+    hatch.value = undefined;
+    post('Runtime.releaseObjectGroup', { objectGroup: GROUP });
+  }
+}
+
+export function internalsOf(target: object): Internals {
+  return withObjectId(target, (objectId) => {
     const listing = post<Listing>('Runtime.getProperties', { objectId, ownProperties: true });
     const slots = new Map(listing.internalProperties?.map(({ name, value }) => [name, value]));
     const scopes = slots.has('[[Scopes]]') ? Array.from(actual<Scope[]>(slots.get('[[Scopes]]'))) : [];
+    const methods = slots.has('[[PrivateMethods]]') ? actual<PrivateMethod[]>(slots.get('[[PrivateMethods]]')) : [];
     const internals: Internals = {
       location: slots.get('[[FunctionLocation]]')?.value,
       scopes: scopes.filter((scope) => scope.description !== 'Global'),
-      privateFields: new Map(listing.privateProperties?.map(({ name, value }) => [name, actual(value)])),
+      privateMembers: new Map(Array.from(methods, ({ name, value }) => [name, { value }])),
     };
+    for (const { name, value, get } of listing.privateProperties ?? []) {
+      internals.privateMembers.set(name, get === undefined ? { value: actual(value) } : { get: actual(get) });
+    }
     if (slots.has('[[TargetFunction]]')) {
       internals.bound = {
         target: actual(slots.get('[[TargetFunction]]')),
@@ -86,10 +108,7 @@ export function internalsOf(fn: object): Internals {
       };
     }
     return internals;
-  } finally {
-    hatch.value = undefined;
-    post('Runtime.releaseObjectGroup', { objectGroup: GROUP });
-  }
+  });
 }
 
 /** A variable's value. Newer versions of V8 throw for one that is not initialised yet, where older give undefined. */

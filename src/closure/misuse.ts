@@ -7,6 +7,15 @@ import { type Closure, Made } from './closure.js';
 import { isAssignment, type Use } from './uses.js';
 import { showVariable, WRITE_REMEDY } from './write-messages.js';
 
+export interface UseRules {
+  /** The call that is being captured: `map at job.ts:14`. */
+  describe(): string;
+  /** Whether a function that reaches `value` has the worker's own object, and not a copy of the driver's. */
+  isWorkersOwn(value: object): boolean;
+  /** Whether the variable `name`, or the field `.name`, is a cache or scratch space. */
+  isFree(name: string): boolean;
+}
+
 const MUTATORS: [(value: unknown) => boolean, RegExp][] = [
   [Array.isArray, /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin)$/],
   [types.isMap, /^(set|delete|clear)$/],
@@ -45,24 +54,62 @@ function isWrite(value: unknown, use: Use): boolean {
   return MUTATORS.some(([test, methods]) => methods.test(use.method ?? '') && test(receiver));
 }
 
+/** What the state at `path` in a variable is called in a `StatePolicy`. */
+function stateName(variable: string, path: string[]): string {
+  return path.length === 0 ? variable : `.${path.at(-1)}`;
+}
+
+function isData(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && !(value instanceof Made);
+}
+
+function holdsObjects(collection: unknown): boolean {
+  const items = types.isMap(collection) || types.isSet(collection) ? collection.keys() : collection;
+  const [first] = Array.isArray(items) || items !== collection ? (items as Iterable<unknown>) : [];
+  return isData(first);
+}
+
+function comparesByIdentity(value: unknown, use: Use): boolean {
+  if (use.computed > 0) return false;
+  if (use.isSearchedForRow) return holdsObjects(follow(value, receiverPath(use)));
+  return use.isComparedWithRow === true && isData(follow(value, use.path));
+}
+
 /** Throws for a write, which would vanish, and for a test of a row's identity, which would always fail. */
-export function checkUses(closure: Closure, describe: () => string, isWorkersOwn: (value: object) => boolean): void {
+export function checkUses(closure: Closure, rules: UseRules): void {
   for (const { name, value, uses } of closure.variables) {
     const spell = (path: string[]): string => `\`${showVariable(name, path.map(showAccess).join(''))}\``;
     for (const use of uses) {
-      if (!isAssignment(use) && leadsThrough(value, use.path, isWorkersOwn)) continue;
-      if (isWrite(value, use)) {
-        const written = spell(use.action === 'write' ? use.path : receiverPath(use));
-        const message = `The function passed to ${describe()} writes to the captured variable ${written}.`;
+      if (!isAssignment(use) && leadsThrough(value, use.path, (owner) => rules.isWorkersOwn(owner))) continue;
+      const path = use.action === 'write' ? use.path : receiverPath(use);
+      const isWritten = isWrite(value, use);
+      if ((!isWritten && !comparesByIdentity(value, use)) || rules.isFree(stateName(name, path))) continue;
+      if (isWritten) {
+        const message = `The function passed to ${rules.describe()} writes to the captured variable ${spell(path)}.`;
         throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
       }
-      const compared = use.isComparedWithRow && use.computed === 0 ? follow(value, use.path) : null;
-      if (typeof compared !== 'object' || compared === null || compared instanceof Made) continue;
+      const objects = use.isSearchedForRow ? 'objects in' : 'object';
       throw new FiresteelError(
         'CANNOT_SHIP',
-        `The function passed to ${describe()} compares a row with the captured object ${spell(use.path)} by identity. ` +
+        `The function passed to ${rules.describe()} compares a row with the captured ${objects} ${spell(path)} by identity. ` +
           'Rows are copies, so they would not match. Compare a property such as a name or an id instead.',
       );
+    }
+  }
+}
+
+/** Throws for a call that stores something in an object which each thread builds for itself, and which cannot be watched. */
+export function checkStores({ variables }: Closure, rules: UseRules, isBuilt: (value: unknown) => boolean): void {
+  for (const { name, value, uses } of variables) {
+    for (const use of uses) {
+      const path = receiverPath(use);
+      const isCounted = /^(inc|dec|increment|observe|push|append|enqueue)$/.test(use.method ?? '');
+      if (!isCounted && !/^(set|add|insert)$/.test(use.method ?? '')) continue;
+      if (!leadsThrough(value, path, isBuilt) || rules.isFree(stateName(name, path))) continue;
+      if (!isCounted && typeof follow(value, [...path, 'size']) !== 'number') continue;
+      const stored = showVariable(name, path.map(showAccess).join(''));
+      const message = `The function passed to ${rules.describe()} stores into \`${stored}\`, which each thread has one of.`;
+      throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
     }
   }
 }

@@ -16,7 +16,12 @@ import {
 } from './references.js';
 import { isNodeInternal, packageRootOf, type Script, scriptById } from './scripts.js';
 
-export const RESOURCE_REMEDY = 'Create it on the workers instead, with sc.resource(() => …), or inside the function.';
+export const RESOURCE_REMEDY: string =
+  'Have each worker make its own: move the code that creates it into `const thing = sc.resource(() => …)`, and use ' +
+  '`thing.value` in the function.';
+
+export const BUNDLE_REMEDY: string =
+  'If that is a package in a bundle, or a copy of one, mark it external and install it in node_modules.';
 
 export type Origin =
   | { kind: 'user'; closure: Closure }
@@ -32,7 +37,7 @@ export function originOf(fn: AnyFunction, userPackage: string | undefined): Orig
   const known = referenceTo(fn);
   if (known && isKernelModule(known.module))
     return { kind: 'builtin', made: new Made('export', known.module, known.path) };
-  const internals: Internals = types.isProxy(fn) ? { scopes: [], privateFields: new Map() } : internalsOf(fn);
+  const internals: Internals = types.isProxy(fn) ? { scopes: [], privateMembers: new Map() } : internalsOf(fn);
   const script = internals.location && scriptById(internals.location.scriptId);
   const root = script && packageRootOf(script.path);
   if (script !== undefined && !isNodeInternal(script) && (root === undefined || root === userPackage)) {

@@ -1,14 +1,16 @@
 // The row codec, extended to functions, classes, getters and things that travel by name.
 import { types } from 'node:util';
 import { type AnyFunction, isObject, type Properties, sourceOf } from '../codec/objects.js';
-import { Refusal } from '../codec/refusal.js';
+import { describeType, Refusal } from '../codec/refusal.js';
 import * as tags from '../codec/tags.js';
 import { ValueWriter } from '../codec/value-writer.js';
 import { FiresteelError } from '../common/errors.js';
+import { privateRefusal } from './analysis.js';
 import { type Closure, Made, type Variable } from './closure.js';
+import { filesOf } from './loads.js';
 import { isNamespace, type NarrowingRules, narrow } from './narrowing.js';
-import { type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
-import { type Code, DRIVER_ONLY, HANDLE, type Handle, type Shipment } from './parcel.js';
+import { BUNDLE_REMEDY, type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
+import { type Code, DRIVER_ONLY, HANDLE, type Handle, type Loader, PRIVATE, type Shipment, THIS } from './parcel.js';
 import { classByPrototype } from './references.js';
 import { positionOf, textOf } from './scripts.js';
 import { showVariable } from './write-messages.js';
@@ -23,6 +25,14 @@ export interface Surroundings extends NarrowingRules {
   findShared(value: object, writer: ParcelWriter): [Shipment, number] | undefined;
   /** The call that is being captured: `map at job.ts:14`. */
   describe(): string;
+  /** How a worker makes its own in place of a value that has been found not to be copyable. */
+  substituteFor(value: object): Made | undefined;
+  /**
+   * Looks for a substitute for something on the `path` from a variable, or from the operator's arguments, to a value
+   * that was refused. If there is one, it throws, and the capture starts again. Otherwise it may say why not.
+   */
+  rescue(variable: Variable | undefined, path: PropertyKey[]): string | undefined;
+  isOwnInstance(value: object): boolean;
 }
 
 const STRICT = /^(?:#!.*|\s|\/\/.*$|\/\*[^*]*\*+(?:[^/*][^*]*\*+)*\/)*['"]use strict['"]/my;
@@ -32,14 +42,19 @@ export class ParcelWriter extends ValueWriter {
   readonly modules: Set<string> = new Set();
   readonly uses: Shipment[] = [];
   readonly handles: Handle[] = [];
-  readonly sources: Shipment['sources'] = [];
+  readonly closures: Closure[] = [];
+  readonly loads: Set<string> = new Set();
   hasVariables = false;
   /** The objects that are defined in this parcel, as opposed to pointed to. */
   readonly own: object[] = [];
   /** The typed arrays among them, and a view of each whole buffer. */
   readonly views: ArrayBufferView[] = [];
   /** The variable that was being written when a refusal came. */
-  private culprit: string | undefined;
+  private culprit: Pick<Variable, 'name'> | Variable | undefined;
+  /** The object whose property is being written. */
+  private owner: object | undefined;
+  /** Set when what was refused is one of firesteel's own objects. */
+  private isForDriver = false;
 
   constructor(
     private readonly around: Surroundings,
@@ -51,15 +66,30 @@ export class ParcelWriter extends ValueWriter {
 
   protected override explain(error: unknown): unknown {
     if (!(error instanceof Refusal)) return error;
-    const name = this.culprit ?? this.rootClass?.name;
+    const variable = this.culprit && 'closure' in this.culprit ? this.culprit : undefined;
+    const obstacle =
+      this.culprit === variable && !this.isForDriver ? this.around.rescue(variable, error.keys) : undefined;
+    const name = this.culprit?.name ?? this.rootClass?.name;
     const inArgument = error.path.replace(/^\[\d+\]/, '');
     let place = inArgument === '' ? 'passed to' : `found at value${inArgument} in`;
     if (name !== undefined) place = `captured as ${showVariable(name, error.path)} by`;
-    const message = `Cannot ship ${error.what}, ${place} ${this.around.describe()}. ${error.remedy ?? RESOURCE_REMEDY}`;
-    return new FiresteelError('CANNOT_SHIP', message);
+    const message = `Cannot ship ${error.what}, ${place} ${this.around.describe()}.`;
+    const why = obstacle ? ` Workers cannot build it again, because it ${obstacle}.` : '';
+    const isBundled =
+      variable !== undefined &&
+      /node_modules\/.*\.[cm]?js|__webpack_|__commonJS|typeof exports/.test(textOf(variable.closure.script));
+    return new FiresteelError(
+      'CANNOT_SHIP',
+      `${message}${why} ${error.remedy ?? RESOURCE_REMEDY}${isBundled ? ` ${BUNDLE_REMEDY}` : ''}`,
+    );
   }
 
   protected override object(value: object): void {
+    const substitute = this.around.substituteFor(value);
+    if (substitute !== undefined) {
+      this.make(value, substitute);
+      return;
+    }
     const shared = this.around.findShared(value, this);
     if (shared !== undefined) {
       if (!this.uses.includes(shared[0])) this.uses.push(shared[0]);
@@ -97,18 +127,41 @@ export class ParcelWriter extends ValueWriter {
     const handle = (value as Properties)[HANDLE] as Handle | undefined;
     if (handle !== undefined) return new Made('handle', this.handles[this.handles.push(handle) - 1].kind, handle.id);
     const driverOnly = (value as Properties)[DRIVER_ONLY] as [string, string] | undefined;
-    if (driverOnly !== undefined) throw new Refusal(...driverOnly);
-    return recipeForBuiltin(value);
+    if (driverOnly === undefined) return recipeForBuiltin(value);
+    // An instance that has to travel whole may hold its Context for the sake of methods that no task calls.
+    if (this.owner !== undefined && this.around.isOwnInstance(this.owner)) {
+      return new Made(
+        'refused',
+        `A task used ${driverOnly[0]}, which is a field of ${describeType(this.owner)}. ${driverOnly[1]}`,
+      );
+    }
+    this.isForDriver = true;
+    throw new Refusal(...driverOnly);
   }
 
   private function(fn: AnyFunction): void {
     const origin = this.around.originOf(fn);
     if (origin.kind === 'opaque') throw new Refusal(origin.what);
-    if (origin.kind === 'user') this.closure(origin.closure);
-    else this.make(fn, origin.made);
+    if (origin.kind === 'bound') {
+      const [target, self, ...args] = origin.made.args;
+      const uses = this.around.thisUsesOf(origin.target);
+      // Its `this` is written afterwards, since that may hold the bound function itself.
+      this.make(fn, new Made('bind', target, args));
+      this.later(() => {
+        this.culprit = { name: 'this' };
+        this.value(uses === undefined ? self : narrow(self, uses, this.around, true));
+      });
+    } else if (origin.kind !== 'user') this.make(fn, origin.made);
+    // Code that a package generated, such as a compiled validator, depends on that package's insides.
+    else if (origin.closure.script.url === '' && origin.closure.variables.length > 0)
+      throw new Refusal('a function that a package generated');
+    else this.closure(origin.closure);
   }
 
-  private make(value: unknown, { recipe, args }: Made): void {
+  private make(value: unknown, { recipe, args: given }: Made): void {
+    const args = recipe === 'built' ? [this.handles[this.handles.push(given[0] as Handle) - 1].id, given[1]] : given;
+    if (recipe === 'importer' || recipe === 'require')
+      for (const file of filesOf(args[0] as Loader)) this.loads.add(file);
     if (recipe === 'export' || recipe === 'exportWithSource') this.modules.add(args[0] as string);
     this.out.byte(tags.EXTENSION);
     this.out.string(recipe);
@@ -121,10 +174,13 @@ export class ParcelWriter extends ValueWriter {
   private closure(closure: Closure): void {
     const { fn, analysis, script, variables } = closure;
     this.hasVariables ||= variables.length > 0;
-    this.sources.push({ text: analysis.text, path: script.path });
+    this.closures.push(closure);
     const early = variables.filter(({ name }) => analysis.early.has(name));
     const late = variables.filter(({ name }) => !analysis.early.has(name));
-    const constants = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);
+    const isBuilt = ({ value }: Variable): boolean =>
+      isObject(value) && (value instanceof Made ? value : this.around.substituteFor(value))?.recipe === 'built';
+    const unassigned = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);
+    const [constants, built] = [unassigned.filter((variable) => !isBuilt(variable)), unassigned.filter(isBuilt)];
     const mutables = late.filter(({ cell, isAssigned }) => cell === undefined && isAssigned);
     const cells = late.filter(({ cell }) => cell !== undefined);
     const names = (list: Variable[]): string[] => list.map(({ name }) => name);
@@ -137,23 +193,30 @@ export class ParcelWriter extends ValueWriter {
       ...positionOf(script, closure.offset),
       early: names(early),
       constants: names(constants),
+      built: names(built),
       mutables: names(mutables),
       cells: names(cells),
+      assigned: names(late.filter(({ isAssigned }) => isAssigned)),
     };
     this.make(fn, new Made('function', JSON.stringify(code), fn.name, ...early.map((item) => this.contentOf(item))));
     this.later(() => {
-      for (const variable of [...constants, ...mutables, ...cells]) {
-        this.culprit = variable.name;
+      for (const variable of [...constants, ...built, ...mutables, ...cells]) {
+        this.culprit = variable;
+        this.owner = undefined;
+        // What is wrong with a shared variable is told of its value, so that goes first.
+        if (variable.cell !== undefined) this.value(variable.cell.value);
         this.value(variable.cell ?? this.contentOf(variable));
       }
-      this.culprit = fn.name;
+      this.culprit = { name: fn.name, value: fn, uses: [], isAssigned: false, closure };
       this.value([...closure.privateStatics]);
       this.members(closure);
     });
   }
 
-  private contentOf({ value, uses, isAssigned }: Variable): unknown {
-    return isAssigned ? value : narrow(value, uses, this.around);
+  private contentOf({ name, value, uses, isAssigned }: Variable): unknown {
+    const content = isAssigned ? value : narrow(value, uses, this.around, name === THIS);
+    if (content === value && uses.some(({ path }) => path[0]?.startsWith(PRIVATE))) throw privateRefusal();
+    return content;
   }
 
   /** What was put on the function and its prototype after their definition, or by code that was edited out. */
@@ -170,7 +233,16 @@ export class ParcelWriter extends ValueWriter {
     const prototype = types.isGeneratorFunction(fn) ? undefined : fn.prototype;
     const parent = isObject(prototype) && analysis.form === 'function' ? Object.getPrototypeOf(prototype) : null;
     this.value(parent);
+    // Compilers for ES5 have a subclass inherit its statics in this way.
+    this.value(
+      analysis.form === 'function' && isObject(prototype) && this.isSubclass(fn) ? Object.getPrototypeOf(fn) : null,
+    );
     this.properties(prototype, isObject(prototype) ? added(prototype, /^constructor$/) : []);
+  }
+
+  private isSubclass(fn: AnyFunction): boolean {
+    const parent = Object.getPrototypeOf(fn);
+    return typeof parent === 'function' && parent.prototype === Object.getPrototypeOf(fn.prototype);
   }
 
   protected override uniqueSymbol(symbol: symbol): void {
@@ -185,6 +257,7 @@ export class ParcelWriter extends ValueWriter {
 
   protected override property(object: object, key: PropertyKey): void {
     const descriptor = Object.getOwnPropertyDescriptor(object, key) ?? {};
+    this.owner = object;
     if ('value' in descriptor || (key === 'stack' && types.isNativeError(object))) {
       super.property(object, key);
       return;

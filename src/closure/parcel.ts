@@ -15,6 +15,33 @@ export interface Parcel {
   /** The ids of the parcels that this one points into. They are all lower than its own. */
   uses: number[];
   classes: ParcelClass[];
+  policy: StatePolicy;
+}
+
+/** What a parcel's functions may do to the state that they capture. A variable goes by `name`, and a field by `.name`. */
+export interface StatePolicy {
+  /** False when they cannot change any of it, so that nothing has to be watched. */
+  mayWrite: boolean;
+  /** Caches and scratch space, which tasks may change. */
+  free: string[];
+  /** State that they call a method such as `add` on. It may not change even if it is a package's object. */
+  filled: string[];
+  /** Whether they start promises, or timers and the like, that they do not wait for. */
+  leavesPromises: boolean;
+  leavesCallbacks: boolean;
+}
+
+/** A statement of the program that each thread repeats once: to set a package up, or to build a value again. */
+export interface StepPlan {
+  /** The same for all snapshots of the statement. The value that it builds is kept under this id. */
+  id: number;
+  /** It holds a function that runs the statement. */
+  parcel: number;
+  kind: 'build' | 'setUp' | 'onWorkerStart';
+  /** The packages and the built values that it changes or depends on. Steps that share one must run in order. */
+  subjects: string[];
+  /** The files that it reads, by the names that it gives, with their contents. */
+  files: [name: string, bytes: Uint8Array][];
 }
 
 export interface ParcelClass {
@@ -37,12 +64,14 @@ export interface Shipment {
   hasVariables: boolean;
   /** The source of each function in it, and the file that it is from. */
   sources: { text: string; path: string }[];
+  /** The files that those functions load as they run. */
+  loads: string[];
 }
 
-/** Something that functions capture by name, and that each thread has one of: a broadcast, a resource or an accumulator. */
+/** Something that functions capture by name, and that each thread has one of: a broadcast, a resource, an accumulator or a rebuilt value. */
 export interface Handle {
   id: number;
-  kind: 'broadcast' | 'resource' | 'accumulator';
+  kind: 'broadcast' | 'resource' | 'accumulator' | 'built';
   /** What a thread makes its own from. It is missing once a broadcast has been destroyed. */
   shipment: Shipment | undefined;
 }
@@ -65,24 +94,40 @@ export interface Code {
   /** Variables that a class needs while it is being defined. */
   early: string[];
   constants: string[];
+  /** Variables that hold a rebuilt value, which may come after the function does. */
+  built: string[];
   /** Variables that only this function has, and assigns to. */
   mutables: string[];
   /** Variables that are assigned to, and shared with other functions. */
   cells: string[];
+  /** Those of the mutables and the cells that it assigns to itself. */
+  assigned: string[];
+}
+
+/** How `import()` and `require` work in a function from the file `from`. */
+export interface Loader {
+  from: string;
+  /** What the driver resolves the names to that the function spells out. */
+  resolved: [specifier: string, module: string][];
+  /** Set when it may load TypeScript: tsx's two files that register it, and the configuration that it takes. */
+  typescript?: { esm: string; cjs: string; tsconfig: string | undefined };
 }
 
 /** The ways to make a value that the row codec has no encoding for. */
 export type Recipe =
   | 'bind'
+  | 'built'
   | 'call'
   | 'construct'
   | 'coverageCounter'
   | 'export'
   | 'exportWithSource'
   | 'function'
+  | 'getter'
   | 'handle'
   | 'importer'
   | 'member'
+  | 'refused'
   | 'require'
   | 'shared'
   | 'symbol'
@@ -91,9 +136,21 @@ export type Recipe =
 
 // Stand-ins that are put into source text. Each is no longer than what it replaces, so that positions stay true.
 export const SUPERCLASS = 'ǂ';
+export const THIS = 'ǂths';
+export const DYNAMIC_IMPORT = 'ǂmport';
+/** In place of the `#` of a private name. */
+export const PRIVATE = 'ǁ';
 export const IMPORT_META = 'importǂmeta';
 /** A class calls this with a function that sets its private static fields. */
 export const TAKE_STATICS = 'ǃ';
+
+/** Ids start past the one-byte integers, so that the size of an encoded row never depends on them. */
+let nextId = 128;
+
+/** An id for a parcel, a class or a step. */
+export function nextParcelId(): number {
+  return nextId++;
+}
 
 /** Every shipment that `roots` lead to, each after those that it uses. */
 export function withDependencies(roots: Iterable<Shipment>): Shipment[] {

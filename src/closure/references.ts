@@ -1,11 +1,13 @@
 // Builtins and the exports of installed packages travel by name. This finds the name of a value by its identity,
 // so it does not matter how the user's code came by it.
-import { readFileSync } from 'node:fs';
 import { createRequire, isBuiltin, Module } from 'node:module';
 import { types } from 'node:util';
-import { type AnyFunction, isObject, isPlainObject, type Properties } from '../codec/objects.js';
+import { type AnyFunction, isObject, isPlainObject, type Properties, sourceOf } from '../codec/objects.js';
+import { realm } from '../common/realm.js';
 import { KERNELS } from './parcel.js';
-import { allScripts, packageRootOf, type Script } from './scripts.js';
+import { requireModule } from './program/modules.js';
+import { mainFile } from './program/user-scripts.js';
+import { allScripts, packageRootOf } from './scripts.js';
 
 export interface Reference {
   /** A `node:` name, a path to require or a URL to import. The empty string is the global object. */
@@ -37,14 +39,17 @@ export function watchGlobals(): void {
 export function isProgramGlobal(name: string): boolean {
   if (pristineGlobals.has(name)) return !Object.is(pristineGlobals.get(name), (globalThis as Properties)[name]);
   if (REPL_GLOBALS.test(name) || (isBuiltin(name) && !/^(process|console|crypto)$/.test(name))) {
-    return Object.hasOwn(globalThis, name);
+    return Object.hasOwn(realm.global, name);
   }
-  return Object.prototype.propertyIsEnumerable.call(globalThis, name) && !NODE_GLOBALS.test(name);
+  // jest copies Node's globals into its own, where they are enumerable.
+  const isNodes = NODE_GLOBALS.test(name) || (realm.global !== globalThis && name in globalThis);
+  return Object.prototype.propertyIsEnumerable.call(realm.global, name) && !isNodes;
 }
 
 const references: WeakMap<object, Reference> = new WeakMap();
 const dataReferences: WeakMap<object, Reference> = new WeakMap();
 const indexed: Set<string> = new Set();
+let version = 0;
 /** Classes by their prototypes, because a prototype that was assigned by hand does not say whose it is. */
 export const classByPrototype: WeakMap<object, AnyFunction> = new WeakMap();
 const packageClasses: AnyFunction[] = [];
@@ -54,11 +59,20 @@ function isData(value: object): boolean {
   return types.isMap(value) || types.isSet(value) || types.isDate(value) || types.isRegExp(value);
 }
 
+/** Whether the object is nothing but getters, as the exports of a CommonJS file that gathers those of others are. */
+function isBarrel(owner: object): boolean {
+  const descriptors = Object.values(Object.getOwnPropertyDescriptors(owner));
+  return (
+    descriptors.length > 0 && descriptors.every(({ get }) => get !== undefined && !sourceOf(get).includes('require('))
+  );
+}
+
 /** Getters may load code or print warnings, so only those that compilers use for exports are run. */
-function membersOf(owner: Properties): [string, unknown][] {
+function membersOf(owner: Properties, isExports = false): [string, unknown][] {
   const names = Object.getOwnPropertyNames(owner);
   if (names.length > MAX_MEMBERS) return [];
-  const runGetters = Object.hasOwn(owner, '__esModule') || types.isModuleNamespaceObject(owner);
+  const runGetters =
+    Object.hasOwn(owner, '__esModule') || types.isModuleNamespaceObject(owner) || (isExports && isBarrel(owner));
   return names.flatMap((name): [string, unknown][] => {
     try {
       return [[name, runGetters ? owner[name] : Object.getOwnPropertyDescriptor(owner, name)?.value]];
@@ -79,7 +93,7 @@ function index(module: string, roots: [string[], unknown][], depth: number): voi
     if (!dataReferences.has(value)) dataReferences.set(value, { module, path });
     const isProxy = types.isProxy(value);
     if (!isProxy && (isData(value) || value instanceof Module)) continue;
-    const members = isProxy ? [] : membersOf(value);
+    const members = isProxy ? [] : membersOf(value, path.length === 0 && !isBuiltinModule(module));
     if (isProxy || !isPlainObject(value) || members.some(([, member]) => typeof member === 'function')) {
       references.set(value, { module, path });
     }
@@ -118,7 +132,19 @@ function loadedBuiltins(): string[] {
 
 /** Changes whenever more has been indexed. */
 export function indexVersion(): number {
-  return indexed.size;
+  return version;
+}
+
+function markIndexed(module: string): void {
+  if (!indexed.has(module)) version++;
+  indexed.add(module);
+}
+
+/** Each test file of jest's has globals and copies of the packages of its own. */
+export function forgetIndexed(): void {
+  indexed.clear();
+  packageClasses.length = 0;
+  builtinsSeen = 0;
 }
 
 let builtinsSeen = 0;
@@ -128,9 +154,12 @@ export function indexBuiltins(): void {
   if (builtinsSeen === loadList().length) return;
   builtinsSeen = loadList().length;
   if (!indexed.has('')) {
-    indexed.add('');
-    references.set(globalThis, { module: '', path: [] }).set(process.env, { module: '', path: ['process', 'env'] });
-    const globals = [...membersOf(globalThis), ...Object.entries({ Buffer, process, performance })];
+    markIndexed('');
+    const globals = [...new Set([globalThis, realm.global])].flatMap((global) => {
+      const { Buffer, process, performance } = global;
+      references.set(global, { module: '', path: [] }).set(process.env, { module: '', path: ['process', 'env'] });
+      return [...membersOf(global), ...Object.entries({ Buffer, process, performance })];
+    });
     const standard = globals.filter(([name]) => !isProgramGlobal(name));
     index(
       '',
@@ -140,7 +169,7 @@ export function indexBuiltins(): void {
   }
   for (const name of loadedBuiltins()) {
     if (!indexed.has(name)) index(name, [[[], require(name)]], 2);
-    indexed.add(name);
+    markIndexed(name);
   }
 }
 
@@ -149,13 +178,6 @@ export function findLazyBuiltin(fn: AnyFunction): Reference | undefined {
   if (isProgramGlobal(fn.name)) return undefined;
   const module = ['', ...loadedBuiltins()].find((name) => (name === '' ? globalThis : require(name))[fn.name] === fn);
   return module === undefined ? undefined : { module, path: [fn.name] };
-}
-
-/** The exports of an ES module that is already loaded. `require` would do, but tsx hooks it and loads a second copy. */
-function exportsOf(script: Script): unknown {
-  const module = new Module(script.path) as Module & { _compile(text: string, path: string, format: string): void };
-  module._compile(readFileSync(script.path, 'utf8'), script.path, 'module');
-  return module.exports;
 }
 
 /**
@@ -168,18 +190,19 @@ export function indexPackages(): void {
     if (indexed.has(module)) return;
     try {
       index(module, [[[], load()]], MAX_DEPTH);
-      indexed.add(module);
+      markIndexed(module);
     } catch {
       // A module with top-level await, or one that is still loading. Its functions are found by their source.
     }
   };
   for (const script of allScripts()) {
     if (script.isModule && script.isInMainContext && packageRootOf(script.path) !== undefined) {
-      add(script.url, () => exportsOf(script));
+      add(script.url, () => requireModule(script.path));
     }
   }
-  for (const [path, module] of Object.entries(require.cache)) {
-    if (module?.loaded && packageRootOf(path) !== undefined) add(path, () => module.exports);
+  for (const [path, module] of Object.entries(realm.createRequire(mainFile()).cache)) {
+    if (module !== undefined && module.loaded !== false && packageRootOf(path) !== undefined)
+      add(path, () => module.exports);
   }
 }
 

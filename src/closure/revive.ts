@@ -1,18 +1,19 @@
 // Turns parcels back into functions on a worker. Captured variables become real constants around the function's
 // own source, so it runs as fast as the original.
 import { createRequire } from 'node:module';
-import { isAbsolute } from 'node:path';
-import { constants, Script } from 'node:vm';
+import { types } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { bufferOf } from '../codec/bytes.js';
 import { ClassTable } from '../codec/classes.js';
-import { type AnyFunction, isObject, type Properties, sourceOf } from '../codec/objects.js';
+import { type AnyFunction, isObject, isPlainObject, type Properties, sourceOf } from '../codec/objects.js';
 import { ValueReader } from '../codec/value-reader.js';
 import { FiresteelError } from '../common/errors.js';
 import { locate } from '../common/mirror.js';
-import { type Code, type Handle, type Parcel, type Recipe, TAKE_STATICS } from './parcel.js';
+import { type Code, type Handle, type Parcel, type Recipe, type StatePolicy, TAKE_STATICS } from './parcel.js';
+import type { Slots } from './replay/slots.js';
+import { compile, importerFor, requireFor } from './task-loaders.js';
 
-type Instantiate = (cells: object) => (...early: unknown[]) => Generator<object, void, unknown[]>;
+type Instantiate = (cells: object) => (...early: unknown[]) => Generator<object, Accessors, unknown[]>;
 
 interface Factory {
   id: number;
@@ -24,8 +25,14 @@ interface Factory {
 export interface Revived {
   /** The same for all functions with the same code. */
   codeId: number;
-  variables: [string, unknown][];
+  isClass: boolean;
+  constants: [name: string, value: unknown][];
+  /** The variables that it assigns to. */
+  assigned: [name: string, read: () => unknown][];
 }
+
+/** What a function's wrapper gives once its variables are bound: a way to set each `built` one, and to read each `assigned` one. */
+type Accessors = [setters: ((value: unknown) => void)[], getters: (() => unknown)[]];
 
 const require = createRequire(import.meta.url);
 const modules: Map<string, unknown> = new Map([['', globalThis]]);
@@ -35,6 +42,8 @@ const symbols: Map<number, symbol> = new Map();
 export const revived: WeakMap<object, Revived> = new WeakMap();
 /** Objects that the worker found or made for itself, and so are not copies of the driver's. */
 export const byName: WeakSet<object> = new WeakSet();
+/** Copies that have getters or setters. */
+export const withAccessors: WeakSet<object> = new WeakSet();
 let nextCodeId = 1;
 
 export function provideModule(name: string, exports: object): void {
@@ -48,16 +57,6 @@ export async function loadModules(parcels: Parcel[]): Promise<void> {
   }
 }
 
-function compile(text: string, url: string, lineOffset = 0, columnOffset = 0): unknown {
-  const importModuleDynamically = constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-  return new Script(text, {
-    filename: locate(url),
-    lineOffset,
-    columnOffset,
-    importModuleDynamically,
-  }).runInThisContext();
-}
-
 /** A generator yields the function, and only then takes the values of its variables, which may include itself. */
 function factoryFor(json: string): Factory {
   const cached = factories.get(json);
@@ -67,11 +66,12 @@ function factoryFor(json: string): Factory {
   const before =
     `(function(ǂcells){${code.cells.length > 0 ? 'with(ǂcells)' : ''}return function*(${[TAKE_STATICS, ...code.early]}){` +
     `${code.strict ? '"use strict";' : ''}const{0:ǂvalues}=yield(${code.isMethod ? '{' : ''}`;
-  const declarations = [...code.constants, ...code.mutables].map(
+  const declarations = [...code.constants, ...code.built, ...code.mutables].map(
     (name, i) => `${i < code.constants.length ? 'const' : 'let'} ${name}=ǂvalues[${i}];`,
   );
+  const accessors = `[[${code.built.map((name) => `ǂvalue=>${name}=ǂvalue`)}],[${code.assigned.map((name) => `()=>${name}`)}]]`;
   // Without the empty assignment, stack traces would name a nameless function after the first variable that follows it.
-  const text = `${before}${code.text}${code.isMethod ? '}' : ''});[]=[];${declarations.join('')}}})`;
+  const text = `${before}${code.text}${code.isMethod ? '}' : ''});[]=[];${declarations.join('')}return${accessors}}})`;
   const instantiate = compile(text, code.url, code.line, code.column - before.length) as Instantiate;
   const factory = { id: nextCodeId++, code, instantiate };
   factories.set(json, factory);
@@ -86,6 +86,7 @@ function bindCell(object: object, name: string, cell: Cell): void {
   const set = (value: unknown): void => {
     cell.value = value;
   };
+  withAccessors.add(object);
   Object.defineProperty(object, name, { get: () => cell.value, set, enumerable: true });
 }
 
@@ -93,13 +94,23 @@ function missingExport(module: string, name: string): FiresteelError {
   return new FiresteelError(
     'CANNOT_SHIP',
     `A task function uses ${name} of ${module || 'the global object'}, which a worker does not find there. ` +
-      'If your program sets the package up, do so in sc.onWorkerStart(). If the package made the value, ' +
+      'If your program adds it, do that in sc.onWorkerStart() too. If the package made the value, ' +
       'create it with sc.resource(() => …).',
   );
 }
 
-const RECIPES: Record<Exclude<Recipe, 'function' | 'handle' | 'shared'>, (...args: never[]) => unknown> = {
-  bind: (target: AnyFunction, self: unknown, ...args: never[]) => Function.prototype.bind.call(target, self, ...args),
+/** An object that throws when anything is read from it. */
+function refusing(message: string): object {
+  const get = (): never => {
+    throw new FiresteelError('CANNOT_SHIP', message);
+  };
+  return new Proxy({}, { get });
+}
+
+const RECIPES: Record<
+  Exclude<Recipe, 'bind' | 'built' | 'function' | 'handle' | 'shared'>,
+  (...args: never[]) => unknown
+> = {
   call: (fn: AnyFunction, ...args: never[]) => fn(...args),
   construct: (type: AnyFunction, ...args: unknown[]) => Reflect.construct(type, args),
   coverageCounter: () => () => ({ s: [], f: [], b: new Proxy({}, { get: () => [] }) }),
@@ -114,9 +125,11 @@ const RECIPES: Record<Exclude<Recipe, 'function' | 'handle' | 'shared'>, (...arg
     if (found === undefined) throw missingExport(module, `\`${source.slice(0, 40)}…\``);
     return found;
   },
-  importer: (path: string) => compile('(specifier) => import(specifier)', path),
+  getter: (value: unknown) => () => value,
+  importer: importerFor,
   member: (owner: Properties, key: string) => owner[key],
-  require: (path: string) => createRequire(isAbsolute(path) ? locate(path) : `${process.cwd()}/`),
+  refused: refusing,
+  require: requireFor,
   symbol: (id: number, description: string | undefined) => {
     if (!symbols.has(id)) symbols.set(id, Symbol(description));
     return symbols.get(id);
@@ -135,13 +148,17 @@ const RECIPES: Record<Exclude<Recipe, 'function' | 'handle' | 'shared'>, (...arg
 export interface Lasting {
   /** The objects of the class parcels that broadcasts and resources use, whose instances outlive a stage. */
   objectsOf: Map<number, unknown[]>;
+  readonly slots: Slots;
   handle(kind: Handle['kind'], id: number): object;
   bytesOf(parcel: Parcel): Uint8Array;
 }
 
 class ParcelReader extends ValueReader {
+  /** The variables that hold rebuilt values, each with its setter. */
+  private readonly builtVariables: [value: unknown, set: (value: unknown) => void][] = [];
+
   constructor(
-    private readonly objectsOf: Map<number, unknown[]>,
+    private readonly objectsOf: (parcelId: number) => unknown[],
     private readonly lasting: Lasting,
   ) {
     super({ find: (type) => type as object });
@@ -156,7 +173,9 @@ class ParcelReader extends ValueReader {
     const args = Array.from({ length: this.input.count() }, () => this.value());
     let value: unknown;
     if (recipe === 'function') value = this.function(args[0] as string, args[1], args.slice(2));
-    else if (recipe === 'shared') value = this.objectsOf.get(args[0] as number)?.[args[1] as number];
+    else if (recipe === 'shared') value = this.objectsOf(args[0] as number)[args[1] as number];
+    else if (recipe === 'bind') value = this.bound(args[0] as AnyFunction, args[1] as unknown[]);
+    else if (recipe === 'built') value = this.built(args[0] as number, args[1] as string[]);
     else {
       value =
         recipe === 'handle'
@@ -166,6 +185,52 @@ class ParcelReader extends ValueReader {
     }
     this.remember(value);
     return value;
+  }
+
+  protected override defineAccessor(object: object, key: PropertyKey, descriptor: PropertyDescriptor): void {
+    withAccessors.add(object);
+    super.defineAccessor(object, key, descriptor);
+  }
+
+  private bound(target: AnyFunction, args: unknown[]): AnyFunction {
+    let self: unknown;
+    const fn = (...rest: unknown[]): unknown =>
+      Reflect.apply(target, self, args.length === 0 ? rest : [...args, ...rest]);
+    this.later(() => {
+      self = this.value();
+      revived.set(fn, {
+        codeId: nextCodeId++,
+        isClass: false,
+        constants: [
+          ['this', self],
+          ['', target],
+          ['', args],
+        ],
+        assigned: [],
+      });
+    });
+    return fn;
+  }
+
+  /** A value that has not been built yet has a placeholder, which is replaced everywhere once it has. */
+  private built(id: number, path: string[]): unknown {
+    const { slots } = this.lasting;
+    const own = (): unknown => {
+      const value = slots.get(id, path);
+      // Plain data that only a statement needed is a copy like any other.
+      if (isObject(value) && !isPlainData(value)) byName.add(value);
+      return value;
+    };
+    if (slots.has(id)) return own();
+    const placeholder = refusing('A value that a package built is used before it is ready.');
+    slots.whenFilled(id, () => {
+      for (const [value, set] of this.builtVariables) if (value === placeholder) set(own());
+      for (const [i, object] of this.seen.entries()) {
+        if (object === placeholder) this.seen[i] = own();
+        else if (isObject(object) && !byName.has(object)) replaceIn(object, placeholder, own());
+      }
+    });
+    return placeholder;
   }
 
   private function(json: string, name: unknown, early: unknown[]): AnyFunction {
@@ -180,18 +245,49 @@ class ParcelReader extends ValueReader {
     const fn = code.isMethod ? onlyMethodOf(made) : (made as AnyFunction);
     if (typeof name === 'string' && fn.name !== name) Object.defineProperty(fn, 'name', { value: name });
     this.later(() => {
-      const values = [...code.constants, ...code.mutables].map(() => this.value());
-      binder.next([values]);
-      revived.set(fn, { codeId: id, variables: code.constants.map((variable, i) => [variable, values[i]]) });
-      for (const variable of code.cells) bindCell(cells, variable, this.value() as Cell);
+      const values = [...code.constants, ...code.built, ...code.mutables].map(() => this.value());
+      const [setters, getters] = binder.next([values]).value as Accessors;
+      for (const [i, set] of setters.entries()) this.builtVariables.push([values[code.constants.length + i], set]);
+      revived.set(fn, {
+        codeId: id,
+        isClass: /^class\b/.test(code.text),
+        constants: [...code.constants, ...code.built].map((variable, i) => [variable, values[i]]),
+        assigned: code.assigned.map((variable, i) => [variable, getters[i]]),
+      });
+      for (const variable of code.cells) {
+        this.value();
+        bindCell(cells, variable, this.value() as Cell);
+      }
       const statics = this.value();
       setStatics?.(statics);
       this.properties(fn);
       const parent = this.value() as object | null;
       if (parent !== null) Object.setPrototypeOf(fn.prototype, parent);
+      const superclass = this.value() as object | null;
+      if (superclass !== null) Object.setPrototypeOf(fn, superclass);
       this.properties(fn.prototype);
     });
     return fn;
+  }
+}
+
+function isPlainData(value: object): boolean {
+  const isCollection = Array.isArray(value) || types.isMap(value) || types.isSet(value);
+  return (
+    isCollection ||
+    (isPlainObject(value) &&
+      !Object.values(Object.getOwnPropertyDescriptors(value)).some(
+        (item) => item.get || typeof item.value === 'function',
+      ))
+  );
+}
+
+function replaceIn(object: object, placeholder: object, value: unknown): void {
+  if (types.isProxy(object) || ArrayBuffer.isView(object)) return;
+  for (const [key, item] of types.isMap(object) ? object : [])
+    if (item === placeholder) (object as Map<unknown, unknown>).set(key, value);
+  for (const key of Reflect.ownKeys(object)) {
+    if (Object.getOwnPropertyDescriptor(object, key)?.value === placeholder) Reflect.set(object, key, value);
   }
 }
 
@@ -208,23 +304,38 @@ export class Reviver {
 
   constructor(
     parcels: Parcel[],
-    lastingIds: number[],
+    private readonly lastingIds: number[],
     private readonly lasting: Lasting,
   ) {
+    for (const parcel of parcels) this.parcels.set(parcel.id, parcel);
+  }
+
+  /** Fills `classes`, and gives those of each parcel. Classes may use what steps make, so those run first. */
+  reviveClasses(): Map<Parcel, AnyFunction[]> {
     const families: Map<number, AnyFunction[]> = new Map();
-    for (const parcel of parcels) {
-      this.parcels.set(parcel.id, parcel);
-      if (parcel.classes.length === 0) continue;
-      const objects = lasting.objectsOf.get(parcel.id) ?? this.read(parcel.id).objects;
-      this.objectsOf.set(parcel.id, objects);
-      if (lastingIds.includes(parcel.id)) lasting.objectsOf.set(parcel.id, objects);
+    const all: Map<Parcel, AnyFunction[]> = new Map();
+    for (const parcel of this.parcels.values()) {
       for (const { id, family, index, refusal } of parcel.classes) {
-        const type = objects[index] as AnyFunction;
+        const type = this.sharedObjects(parcel.id)[index] as AnyFunction;
         this.classes.add({ id, type, refusal });
         families.set(family, [...(families.get(family) ?? []), type]);
+        all.set(parcel, [...(all.get(parcel) ?? []), type]);
       }
     }
     for (const [family, versions] of families) if (new Set(versions).size > 1) unite(versions, family);
+    return all;
+  }
+
+  /** The objects of a class's parcel, which all the stage's functions share. */
+  private sharedObjects(id: number): unknown[] {
+    const objects = this.objectsOf.get(id) ?? this.lasting.objectsOf.get(id) ?? this.read(id).objects;
+    this.objectsOf.set(id, objects);
+    if (this.lastingIds.includes(id)) this.lasting.objectsOf.set(id, objects);
+    return objects;
+  }
+
+  policyOf(id: number): StatePolicy {
+    return (this.parcels.get(id) as Parcel).policy;
   }
 
   /** A fresh copy of the values that were captured in a parcel. */
@@ -233,7 +344,7 @@ export class Reviver {
   }
 
   private read(id: number): { root: unknown; objects: unknown[] } {
-    const reader = new ParcelReader(this.objectsOf, this.lasting);
+    const reader = new ParcelReader((other) => this.sharedObjects(other), this.lasting);
     reader.input.reset(bufferOf(this.lasting.bytesOf(this.parcels.get(id) as Parcel)));
     return { root: reader.read(), objects: reader.objects };
   }

@@ -1,5 +1,6 @@
 // The scripts that V8 has loaded: their addresses, text and source maps.
 import type { Debugger } from 'node:inspector';
+import { setTimeout } from 'node:timers';
 import { fileURLToPath } from 'node:url';
 import { OWN_ROOT } from '../common/mirror.js';
 import { post, session } from './inspector.js';
@@ -11,6 +12,7 @@ export interface Script {
   path: string;
   isModule: boolean;
   isInMainContext: boolean;
+  contextId: number;
   startLine: number;
   startColumn: number;
   sourceMapUrl: string;
@@ -22,6 +24,7 @@ const PACKAGE_ROOT = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+[\\/]/;
 
 const byId: Map<string, Script> = new Map();
 const byUrl: Map<string, Script> = new Map();
+const unread: Script[] = [];
 
 export function pathOf(url: string): string {
   // tsx runs a CommonJS file that an ES module imports from a data URL, which ends with the file's path.
@@ -40,45 +43,57 @@ export function isNodeInternal(script: Script): boolean {
   return script.url.startsWith('node:');
 }
 
-/** Lists the scripts, which takes some 20 ms, so the text of every user script is read in the same visit. */
-function scan(alsoRead?: Script): void {
-  const found: Script[] = [];
-  const listener = ({ params }: { params: Debugger.ScriptParsedEventDataType }): void => {
-    if (byId.has(params.scriptId)) return;
-    const script: Script = {
-      id: params.scriptId,
-      url: params.url,
-      path: pathOf(params.url),
-      isModule: params.isModule === true,
-      isInMainContext: (params.executionContextAuxData as { isDefault?: boolean } | undefined)?.isDefault === true,
-      startLine: params.startLine,
-      startColumn: params.startColumn,
-      sourceMapUrl: params.sourceMapURL ?? '',
-    };
-    found.push(script);
+/** Enabling the debugger lists every script, which takes 20 ms or more, so it stays on for a run of captures. */
+const DEBUGGER_LINGER_MS = 500;
+let disabling: NodeJS.Timeout | undefined;
+
+function note({ params }: { params: Debugger.ScriptParsedEventDataType }): void {
+  if (byId.has(params.scriptId)) return;
+  const script: Script = {
+    id: params.scriptId,
+    url: params.url,
+    path: pathOf(params.url),
+    isModule: params.isModule === true,
+    isInMainContext: (params.executionContextAuxData as { isDefault?: boolean } | undefined)?.isDefault === true,
+    contextId: params.executionContextId,
+    startLine: params.startLine,
+    startColumn: params.startColumn,
+    sourceMapUrl: params.sourceMapURL ?? '',
   };
-  session().on('Debugger.scriptParsed', listener);
-  try {
+  byId.set(script.id, script);
+  if (script.url === '') return;
+  if (Number(script.id) > Number(byUrl.get(script.url)?.id ?? -1))
+    byUrl.set(script.url, script).set(script.path, script);
+  if (!isNodeInternal(script) && packageRootOf(script.path) === undefined) unread.push(script);
+}
+
+/** Turns the debugger on, and brings the list of scripts up to date. It pauses nowhere unless it is asked to. */
+export function enableDebugger(): void {
+  if (disabling === undefined) {
+    session().on('Debugger.scriptParsed', note);
     post('Debugger.enable');
-    for (const script of found.sort((a, b) => Number(a.id) - Number(b.id))) {
-      byId.set(script.id, script);
-      byUrl.set(script.url, script).set(script.path, script);
-      if (script.url !== '' && !isNodeInternal(script) && packageRootOf(script.path) === undefined) read(script);
-    }
-    if (alsoRead !== undefined) read(alsoRead);
-  } finally {
-    session().off('Debugger.scriptParsed', listener);
-    post('Debugger.disable');
+    post('Debugger.setSkipAllPauses', { skip: true });
+    disabling = setTimeout(() => {
+      session().off('Debugger.scriptParsed', note);
+      post('Debugger.disable');
+      disabling = undefined;
+    }, DEBUGGER_LINGER_MS).unref();
   }
+  // The text of a user's script is taken at once, since V8 may collect a script that has finished.
+  for (const script of unread.splice(0)) read(script);
 }
 
 function read(script: Script): void {
-  const reply = post<Debugger.GetScriptSourceReturnType>('Debugger.getScriptSource', { scriptId: script.id });
-  script.source = reply.scriptSource;
+  try {
+    const reply = post<Debugger.GetScriptSourceReturnType>('Debugger.getScriptSource', { scriptId: script.id });
+    script.source = reply.scriptSource;
+  } catch {
+    // It has been collected already, so none of its functions can be captured.
+  }
 }
 
 export function scriptById(id: string): Script | undefined {
-  if (!byId.has(id)) scan();
+  if (!byId.has(id)) enableDebugger();
   return byId.get(id);
 }
 
@@ -86,25 +101,28 @@ const unknownUrls: Set<string> = new Set();
 
 export function scriptByUrl(url: string): Script | undefined {
   if (!byUrl.has(url) && !unknownUrls.has(url)) {
-    scan();
+    enableDebugger();
     unknownUrls.add(url);
   }
   return byUrl.get(url);
 }
 
-/** All scripts, in the order that they were loaded. */
-export function allScripts(): Script[] {
-  scan();
-  return [...byId.values()];
+/** Goes up when more scripts have been listed. */
+export function scriptCount(): number {
+  return byUrl.size;
 }
 
-/** The text of the user's own scripts, as far as they have been listed. */
-export function userSources(): string[] {
-  return [...byId.values()].flatMap(({ source }) => source ?? []);
+/** The latest script of each address, in the order that they were loaded. */
+export function allScripts(): Script[] {
+  enableDebugger();
+  return [...new Set(byUrl.values())].sort((a, b) => Number(a.id) - Number(b.id));
 }
 
 export function textOf(script: Script): string {
-  if (script.source === undefined) scan(script);
+  if (script.source === undefined) {
+    enableDebugger();
+    read(script);
+  }
   return script.source ?? '';
 }
 

@@ -4,6 +4,7 @@ import { SourceMap } from 'node:module';
 import { basename, isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { OWN_ROOT } from '../common/mirror.js';
+import { noteStack } from './program/progress.js';
 import { pathOf, type Script, scriptByUrl } from './scripts.js';
 
 /** A position as a stack trace gives it: the line and column count from one. */
@@ -24,13 +25,22 @@ export function stackFrames(limit: number): NodeJS.CallSite[] {
   }
 }
 
-/** Where the user's code called into firesteel. */
+const MAX_FRAMES = 48;
+const OWN_URL = pathToFileURL(OWN_ROOT).href;
+
+function urlOf(frame: NodeJS.CallSite | undefined): string {
+  return frame?.getFileName() ?? frame?.getScriptNameOrSourceURL() ?? '';
+}
+
+/** Where the user's code called into firesteel. It also notes how far the program has got. */
 export function callSite(): Site {
-  const frame = stackFrames(14).find((candidate) => {
-    const url = candidate.getFileName();
-    return url && !url.startsWith('node:') && !pathOf(url).startsWith(OWN_ROOT);
+  const frames = stackFrames(MAX_FRAMES).filter((candidate) => {
+    const url = urlOf(candidate);
+    return url !== '' && !url.startsWith('node:') && !url.startsWith(OWN_URL) && !url.startsWith(OWN_ROOT);
   });
-  return { url: frame?.getFileName() ?? '', line: frame?.getLineNumber() ?? 0, column: frame?.getColumnNumber() ?? 0 };
+  noteStack(frames.map((frame) => ({ url: urlOf(frame), offset: frame.getPosition() })));
+  const [frame] = frames;
+  return { url: urlOf(frame), line: frame?.getLineNumber() ?? 0, column: frame?.getColumnNumber() ?? 0 };
 }
 
 const maps: WeakMap<Script, { map: SourceMap; base: URL } | undefined> = new WeakMap();

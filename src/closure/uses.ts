@@ -1,5 +1,6 @@
 // What a piece of code does with a variable.
-import type { MemberExpression, Node, SwitchStatement } from 'estree';
+import type { Node, SwitchStatement } from 'estree';
+import { isFunction, keyOf } from './syntax.js';
 
 export interface Use {
   /** The properties that are selected by name: `['db', 'port']` for `config.db.port`. */
@@ -14,15 +15,11 @@ export interface Use {
   changedByBuiltin?: boolean;
   /** True when the value is tested for identity with one of the function's parameters, or a part of one. */
   isComparedWithRow?: boolean;
+  /** True when one of those is looked for among the value's elements or keys, as by `includes` or `has`. */
+  isSearchedForRow?: boolean;
 }
 
 const CHANGES_FIRST_ARGUMENT = /^(Object\.(assign|defineProperty|defineProperties)|Reflect\.(set|deleteProperty))$/;
-
-function nameOf(member: MemberExpression): string | undefined {
-  const { property, computed } = member;
-  if (property.type === 'Identifier' && !computed) return property.name;
-  return property.type === 'Literal' && typeof property.value === 'string' ? property.value : undefined;
-}
 
 export function useOf(identifier: Node, parents: Map<Node, Node>, parameters: Set<unknown> = new Set()): Use {
   const use: Use = { path: [], computed: 0, action: 'read' };
@@ -31,7 +28,7 @@ export function useOf(identifier: Node, parents: Map<Node, Node>, parameters: Se
   let last: string | undefined;
   while (parent?.type === 'ChainExpression' || (parent?.type === 'MemberExpression' && parent.object === node)) {
     if (parent.type === 'MemberExpression') {
-      last = nameOf(parent);
+      last = keyOf(parent);
       if (last !== undefined && use.computed === 0) use.path.push(last);
       else use.computed++;
     }
@@ -39,23 +36,38 @@ export function useOf(identifier: Node, parents: Map<Node, Node>, parameters: Se
     parent = parents.get(node);
   }
   if (parent === undefined) return use;
-  let other = comparandOf(node, parent, parents);
-  while (other?.type === 'MemberExpression' || other?.type === 'ChainExpression') {
-    other = other.type === 'MemberExpression' ? other.object : other.expression;
-  }
-  use.isComparedWithRow = parameters.has(other);
+  use.isComparedWithRow = parameters.has(ownerOf(comparandOf(node, parent, parents)));
   if (isTarget(node, parent, parents)) use.action = 'write';
   else if (node !== identifier && isCallee(node, parent)) {
     use.action = 'call';
     use.method = last;
+    use.isSearchedForRow =
+      parent.type === 'CallExpression' && parameters.has(ownerOf(soughtBy(last, parent.arguments[0])));
     if (use.computed > 0 && last !== undefined) use.computed--;
   } else if (parent.type === 'CallExpression' && parent.arguments[0] === node) {
     const { callee } = parent;
     if (callee.type === 'MemberExpression' && callee.object.type === 'Identifier') {
-      use.changedByBuiltin = CHANGES_FIRST_ARGUMENT.test(`${callee.object.name}.${nameOf(callee)}`);
+      use.changedByBuiltin = CHANGES_FIRST_ARGUMENT.test(`${callee.object.name}.${keyOf(callee)}`);
     }
   }
   return use;
+}
+
+/** `row` in `row.a.b`. */
+function ownerOf(node: Node | undefined): Node | undefined {
+  if (node?.type === 'ChainExpression') return ownerOf(node.expression);
+  return node?.type === 'MemberExpression' ? ownerOf(node.object) : node;
+}
+
+/** What a method of a collection looks for by identity: `x` in `includes(x)` and in `some((item) => item === x)`. */
+function soughtBy(method: string | undefined, argument: Node | undefined): Node | undefined {
+  if (/^(includes|indexOf|lastIndexOf|has|get)$/.test(method ?? '')) return argument;
+  if (!/^(some|every|filter|find(Last)?(Index)?)$/.test(method ?? '') || !isFunction(argument)) return undefined;
+  const { body, params } = argument;
+  if (body.type !== 'BinaryExpression' || !/^[=!]==$/.test(body.operator)) return undefined;
+  const isItem = (side: Node): boolean =>
+    side.type === 'Identifier' && params[0]?.type === 'Identifier' && side.name === params[0].name;
+  return isItem(body.left) ? body.right : isItem(body.right) ? body.left : undefined;
 }
 
 function comparandOf(node: Node, parent: Node, parents: Map<Node, Node>): Node | undefined {
@@ -70,7 +82,7 @@ function isCallee(node: Node, parent: Node): boolean {
   return parent.type === 'CallExpression' && parent.callee === node;
 }
 
-function isTarget(node: Node, parent: Node, parents: Map<Node, Node>): boolean {
+export function isTarget(node: Node, parent: Node, parents: Map<Node, Node>): boolean {
   switch (parent.type) {
     case 'AssignmentExpression':
     case 'AssignmentPattern':
@@ -88,6 +100,17 @@ function isTarget(node: Node, parent: Node, parents: Map<Node, Node>): boolean {
     default:
       return false;
   }
+}
+
+/** The same, where `const { a, b } = value` counts as selecting each of those. */
+export function usesOf(identifier: Node, parents: Map<Node, Node>, parameters?: Set<unknown>): Use[] {
+  const use = useOf(identifier, parents, parameters);
+  let node = identifier;
+  for (let i = 0; i < use.path.length; i++) node = parents.get(node) as Node;
+  const parent = parents.get(node);
+  if (use.computed > 0 || parent?.type !== 'VariableDeclarator' || parent.id.type !== 'ObjectPattern') return [use];
+  const keys = parent.id.properties.map(keyOf);
+  return keys.every((key) => key !== undefined) ? keys.map((key) => ({ ...use, path: [...use.path, key] })) : [use];
 }
 
 /** Whether the use assigns to the variable itself, not to a property of its value. */

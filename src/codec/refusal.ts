@@ -3,7 +3,7 @@ import { showAccess, withArticle } from '../common/text.js';
 
 /** A value that has no encoding. The path to it is filled in as the encoder unwinds. */
 export class Refusal extends Error {
-  path = '';
+  readonly keys: PropertyKey[] = [];
 
   /** `what` reads as `a Socket`. `remedy` is a whole sentence, where the caller's usual advice would not fit. */
   constructor(
@@ -12,11 +12,16 @@ export class Refusal extends Error {
   ) {
     super(`Cannot encode ${what}`);
   }
+
+  /** The keys as source code would select them. */
+  get path(): string {
+    return this.keys.map(showAccess).join('');
+  }
 }
 
 /** Notes that `error` arose in the property `key`. */
 export function within(error: unknown, key: PropertyKey): unknown {
-  if (error instanceof Refusal) error.path = showAccess(key) + error.path;
+  if (error instanceof Refusal) error.keys.unshift(key);
   return error;
 }
 

@@ -127,10 +127,14 @@ export class ValueReader {
       const key = this.value() as PropertyKey;
       if (tag === tags.ACCESSOR || tag === tags.HIDDEN_ACCESSOR) {
         const accessors = { get: this.value(), set: this.value() } as PropertyDescriptor;
-        Object.defineProperty(object, key, { ...accessors, enumerable: tag === tags.ACCESSOR, configurable: true });
+        this.defineAccessor(object, key, { ...accessors, enumerable: tag === tags.ACCESSOR, configurable: true });
       } else if (isRegExp && key === 'lastIndex') (object as Properties).lastIndex = this.value();
       else setOwn(object, key, this.value(), tag === tags.PROPERTY);
     }
+  }
+
+  protected defineAccessor(object: object, key: PropertyKey, descriptor: PropertyDescriptor): void {
+    Object.defineProperty(object, key, descriptor);
   }
 
   remember(value: unknown): void {

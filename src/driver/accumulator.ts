@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Accumulator } from '../api/shared.js';
 import { type Call, CapturingClassTable, capture, showCall } from '../closure/capture.js';
-import { HANDLE, type Handle } from '../closure/parcel.js';
+import { HANDLE, type Handle, type Shipment } from '../closure/parcel.js';
 import { decodeRows } from '../codec/batch.js';
 import type { ClassTable } from '../codec/classes.js';
 import { FiresteelError } from '../common/errors.js';
@@ -12,7 +12,7 @@ import { type Merging, merged } from '../kernels/accumulate.js';
 import type { Update } from '../plan/messages.js';
 import type { Stage } from '../scheduler/stage.js';
 import { newHandle } from './handles.js';
-import { classTableOf, handlesOf, shipmentsOf } from './stage-plan.js';
+import { classTableOf, handlesOf, preparationOf } from './stage-plan.js';
 
 /** The updates of one node or target. */
 interface Ledger {
@@ -105,9 +105,11 @@ interface Receivers {
 const receiversOf: WeakMap<Stage, Receivers> = new WeakMap();
 
 /** Hands the updates of a task that has succeeded to their accumulators. */
-export function accumulate(stage: Stage, updates: Update[], setUps: Parameters<typeof shipmentsOf>[1]): void {
+export function accumulate(stage: Stage, updates: Update[], setUps: Shipment[]): void {
   const receivers = receiversOf.get(stage) ?? {
-    accumulators: new Map(handlesOf(shipmentsOf(stage, setUps)).map((handle) => [handle.id, byHandle.get(handle)])),
+    accumulators: new Map(
+      handlesOf(preparationOf(stage, setUps).shipments).map((handle) => [handle.id, byHandle.get(handle)]),
+    ),
     owners: new Map([...stage.origins, stage.target].map((owner) => [owner.id, owner])),
     classes: classTableOf(stage.target),
   };

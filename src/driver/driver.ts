@@ -1,4 +1,5 @@
 // Does the input and output for the scheduler: feeds it what happens, and carries out what it commands.
+import { checkSetUp } from '../closure/capture.js';
 import { envWithoutSecret } from '../cluster/secret.js';
 import { decodeRows } from '../codec/batch.js';
 import { FiresteelError } from '../common/errors.js';
@@ -18,7 +19,7 @@ import { planCluster } from './masters.js';
 import { Notices } from './notices.js';
 import { RateLimits } from './rate-limits.js';
 import type { Settings } from './settings.js';
-import { type Application, classTableOf } from './stage-plan.js';
+import { type Application, classTableOf, shipmentsUnder } from './stage-plan.js';
 
 interface RunningJob {
   target: Target;
@@ -168,6 +169,7 @@ export class Driver implements JobRunner {
     const submit = (): Promise<JobResult> =>
       new Promise((resolve, reject) => {
         this.checkRunning(`run ${target.label}`);
+        checkSetUp(() => shipmentsUnder(target), this.app.setUps);
         this.jobs.set(jobId, { target, resolve, reject, afterwards: [] });
         this.dispatch({ type: 'jobSubmitted', jobId, target, partitions });
       });

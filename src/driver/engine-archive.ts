@@ -2,10 +2,11 @@
 import { join, parse, resolve, sep } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import { dependenciesOf } from '../closure/program/packages.js';
 import type { EngineIndex } from '../cluster/bootstrap.js';
 import { OWN_ROOT } from '../common/mirror.js';
 import type { MirrorEntry } from '../plan/messages.js';
-import { dependenciesOf, MirrorSender } from './mirror-sender.js';
+import { MirrorSender } from './mirror-sender.js';
 
 const DRIVER_ONLY = ['esbuild', 'tsx', 'commander', 'get-tsconfig', '@kubernetes/client-node'];
 const UNUSED = /\.([cm]?ts|map|md)$/;

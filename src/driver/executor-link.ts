@@ -1,7 +1,10 @@
 // The driver's side of the conversation with one executor.
 import type { Socket } from 'node:net';
 import { crc32 } from 'node:zlib';
+import { preparationFor } from '../closure/capture.js';
 import { type Handle, type Parcel, type Shipment, withDependencies } from '../closure/parcel.js';
+import { mainFile } from '../closure/program/user-scripts.js';
+import type { Preparation } from '../closure/replay/preparation.js';
 import type { Connection } from '../cluster/cluster.js';
 import { envWithoutSecret } from '../cluster/secret.js';
 import { KB, MB } from '../common/text.js';
@@ -11,9 +14,9 @@ import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
 import { maySupply } from '../stores/index.js';
 import { MirrorSender } from './mirror-sender.js';
-import { loadsOf, mainFile, moduleFilesOf } from './needs.js';
+import { loadsOf, moduleFilesOf } from './needs.js';
 import { Outbox } from './outbox.js';
-import { type Application, codeOf, handlesOf, locationsOf, shipmentsOf, specOf } from './stage-plan.js';
+import { type Application, codeOf, handlesOf, locationsOf, preparationOf, specOf } from './stage-plan.js';
 
 /** A larger parcel is sent once, and kept as a file for all the stages that use it. */
 const INLINE_PARCEL_BYTES = 32 * KB;
@@ -85,9 +88,10 @@ export class ExecutorLink {
   }
 
   /** Sends the files that the functions need, and gives the rest. */
-  private codeFor(shipments: Shipment[], own: Shipment[] = shipments): CodePlan {
+  private codeFor(preparation: Preparation, others: Shipment[] = []): CodePlan {
+    const shipments = [...preparation.shipments, ...others];
     if (this.mirror !== undefined) this.outbox.stream(filesFor(this.mirror, shipments, this.app));
-    const plan = { ...codeOf(shipments, this.app, own), ...this.environment() };
+    const plan = { ...codeOf(preparation, this.app, others), ...this.environment() };
     plan.parcels = plan.parcels.map((parcel) =>
       parcel.bytes.length > INLINE_PARCEL_BYTES ? this.sendOnce(parcel) : parcel,
     );
@@ -109,7 +113,7 @@ export class ExecutorLink {
     const { id: stageId, nodes, target } = set.stage;
     const { id, sink, label } = target;
     const plan: Omit<StagePlan, keyof Locations> = {
-      ...this.codeFor(shipmentsOf(set.stage, this.app.setUps)),
+      ...this.codeFor(preparationOf(set.stage, this.app.setUps)),
       stageId,
       targetId: id,
       label,
@@ -125,8 +129,7 @@ export class ExecutorLink {
 
   /** The thread knows the classes of all the `shipments`, and runs the functions of its `own`. */
   openService(serviceId: number, module: string, shipments: Shipment[], own: Shipment[]): void {
-    const [all, used] = [shipments, own].map((some) => withDependencies([...some, ...this.app.setUps]));
-    const code = this.codeFor(all, used);
+    const code = this.codeFor(preparationFor(own, this.app.setUps), withDependencies(shipments));
     this.outbox.send({ type: 'openService', serviceId, executorId: this.id, module, code, ...this.whereAndWhen() });
   }
 
@@ -163,5 +166,6 @@ function* filesFor(
   for (const path of files.values()) yield* mirror.tree(path);
   for (const name of packages) yield* mirror.load(name, mainFile());
   for (const file of moduleFilesOf(shipments)) yield* mirror.packageOf(file);
+  for (const file of shipments.flatMap(({ loads }) => loads)) yield* mirror.file(file);
   for (const [specifier, from] of loadsOf(shipments)) yield* mirror.load(specifier, from);
 }

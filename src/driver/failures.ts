@@ -3,10 +3,10 @@ import type { FailureReport } from '../api/events.js';
 import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { type Thrown, unpackThrown } from '../closure/thrown.js';
-import { codeOf, FiresteelError, isMissingModule, messageOf } from '../common/errors.js';
+import { FiresteelError, isMissingModule, messageOf } from '../common/errors.js';
 import { show } from '../common/text.js';
 import type { Stage, StageFailure } from '../scheduler/stage.js';
-import { classTableOf, shipmentsOf } from './stage-plan.js';
+import { classTableOf, preparationOf } from './stage-plan.js';
 
 export function errorFor({ stage, partition, failures, outcome }: StageFailure, isRemote: boolean): FiresteelError {
   const times = failures > 1 ? ` ${failures} times` : '';
@@ -58,10 +58,8 @@ function summaryOf(cause: unknown): string {
 /** A missing method, in a stage that uses packages, is often one that a plugin adds. */
 function hintFor(cause: unknown, stage: Stage, isRemote: boolean): string {
   if (isRemote && isMissingModule(cause)) return '. If the driver has that package, name it in the `packages` option.';
-  if (codeOf(cause) === 'ERR_UNKNOWN_FILE_EXTENSION')
-    return '. A task loads only JavaScript: import it at the top of your file instead.';
   if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
-  const modules = shipmentsOf(stage).flatMap(({ parcel }) => parcel.modules);
+  const modules = preparationOf(stage).shipments.flatMap(({ parcel }) => parcel.modules);
   if (!modules.some((module) => module.includes('node_modules'))) return '';
-  return '. If a plugin adds it to a package, workers need that set-up too: do it in sc.onWorkerStart().';
+  return '. If a plugin adds it in a way that workers have not repeated, add it in sc.onWorkerStart() too.';
 }

@@ -1,13 +1,14 @@
 // Finds the files that an executor on another host needs, and sends each of them once. See `common/mirror.ts`.
-import { accessSync, constants, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { importGraphOf } from '../closure/program/import-graph.js';
+import { dependenciesOf, findPackage, foldersFrom } from '../closure/program/packages.js';
 import { packageRootOf, pathOf } from '../closure/scripts.js';
 import { readFully, withFile } from '../common/files.js';
 import { OWN_ROOT } from '../common/mirror.js';
 import { MB } from '../common/text.js';
 import type { MirrorEntry } from '../plan/messages.js';
-import { importGraphOf } from './import-graph.js';
 
 const require = createRequire(import.meta.url);
 /** History and secrets stay behind, and a package's own packages are found by name. */
@@ -15,13 +16,8 @@ const LEFT_BEHIND = /^(node_modules|\.git|\.npmrc|\.env(\..*)?)$/;
 
 type Entries = Generator<MirrorEntry, void>;
 
-function* ancestorsOf(folder: string): Generator<string> {
-  yield folder;
-  if (dirname(folder) !== folder) yield* ancestorsOf(dirname(folder));
-}
-
 export function manifestFor(file: string): string | undefined {
-  return [...ancestorsOf(dirname(file))].map((folder) => join(folder, 'package.json')).find(existsSync);
+  return [...foldersFrom(dirname(file))].map((folder) => join(folder, 'package.json')).find(existsSync);
 }
 
 /** What a task could not read here either is left out. */
@@ -32,17 +28,6 @@ function isReadable(path: string): boolean {
   } catch {
     return false;
   }
-}
-
-export function dependenciesOf(root: string): string[] {
-  const file = join(root, 'package.json');
-  const manifest = existsSync(file) ? require(file) : {};
-  return Object.keys({
-    ...manifest.dependencies,
-    ...manifest.optionalDependencies,
-    ...manifest.peerDependencies,
-    ...manifest.peerDependenciesMeta,
-  });
 }
 
 /** The names of the packages that the files in `root` have required here, whether or not it declares them. */
@@ -95,8 +80,7 @@ export class MirrorSender {
 
   /** The package that Node would find from `folder`, if there is one, with the link that leads to it. */
   *packageNamed(name: string, folder: string): Entries {
-    const candidates = [...ancestorsOf(folder)].map((ancestor) => join(ancestor, 'node_modules', name));
-    const found = name === 'firesteel' ? undefined : candidates.find(existsSync);
+    const found = name === 'firesteel' ? undefined : findPackage(name, folder);
     if (found === undefined) return;
     const target = realpathSync(found);
     if (target !== found && this.isNew('link', found)) yield { type: 'mirrorLink', path: found, target };
@@ -110,6 +94,25 @@ export class MirrorSender {
     const isPath = /^[.#]/.test(specifier) || isAbsolute(pathOf(specifier));
     if (isPath) yield* this.ownModule(specifier, from);
     else yield* this.packageNamed(/^(@[^/]+\/)?[^/]*/.exec(specifier)?.[0] as string, dirname(from));
+  }
+
+  /** A file that the driver has resolved a name to, with all that loading it needs. */
+  *file(path: string): Entries {
+    if (packageRootOf(path) !== undefined) yield* this.packageOf(path);
+    else if (!/tsconfig[^\\/]*\.json$/.test(path)) yield* this.load(path, path);
+    else yield* this.configuration(path);
+  }
+
+  /** A tsconfig.json, and those that it extends. */
+  private *configuration(path: string): Entries {
+    if (!existsSync(path) || !this.isNew('configuration', path)) return;
+    yield* this.tree(path);
+    const bases =
+      /"extends"\s*:\s*(\[[^\]]*\]|"[^"]*")/.exec(readFileSync(path, 'utf8'))?.[1].match(/[^",[\]\s]+/g) ?? [];
+    for (const base of bases) {
+      if (base.startsWith('.')) yield* this.configuration(resolve(dirname(path), base.replace(/(\.json)?$/, '.json')));
+      else yield* this.load(base, path);
+    }
   }
 
   /** It says whether the file is an ES module, and what its `#` imports mean. */

@@ -1,11 +1,10 @@
 // What the functions of a stage need of the driver's machine, besides what they capture.
-import { existsSync, realpathSync } from 'node:fs';
-import { isAbsolute, resolve } from 'node:path';
+import { isAbsolute } from 'node:path';
 import type { Shipment } from '../closure/parcel.js';
 import { pathOf } from '../closure/scripts.js';
 
-/** An `import()` or a `require()` of a name that is written out. Test runners and compilers rename both. */
-const LOAD = /(?:import|require)\w*(?:\.resolve)?\(\s*(['"`])([^'"`$\n]+)\1/g;
+/** An `import()` or a `require()` of a name that is written out. Test runners, compilers and the capture rename both. */
+const LOAD = /(?:mport|require)\w*(?:\.resolve)?\(\s*(['"`])([^'"`$\n]+)\1/g;
 
 /** The package files that the functions refer to. */
 export function moduleFilesOf(shipments: Shipment[]): string[] {
@@ -17,10 +16,4 @@ export function loadsOf(shipments: Shipment[]): [specifier: string, from: string
   return shipments
     .flatMap(({ sources }) => sources.filter(({ path }) => isAbsolute(path)))
     .flatMap(({ text, path }) => Array.from(text.matchAll(LOAD), (match): [string, string] => [match[2], path]));
-}
-
-/** The program's own file, from which the names in the `packages` option are resolved. */
-export function mainFile(): string {
-  const script = process.argv[1] ?? '';
-  return existsSync(script) && !script.includes('node_modules') ? realpathSync(script) : resolve('index.js');
 }

@@ -1,10 +1,12 @@
 // Turns the scheduler's stages and attempts into what an executor is sent.
 import { deflateRawSync } from 'node:zlib';
-import { type Handle, type Shipment, withDependencies } from '../closure/parcel.js';
+import { preparationFor } from '../closure/capture.js';
+import { type Handle, type Parcel, type Shipment, withDependencies } from '../closure/parcel.js';
+import type { Preparation } from '../closure/replay/preparation.js';
 import { ClassTable } from '../codec/classes.js';
 import { KB } from '../common/text.js';
 import { pack } from '../net/channel.js';
-import type { Target } from '../plan/graph.js';
+import { parentsFirst, type Target } from '../plan/graph.js';
 import type { CodePlan, Locations, PackedPlan, Peer, TaskSpec } from '../plan/messages.js';
 import type { Split } from '../plan/ops.js';
 import type { Attempt } from '../scheduler/executor-table.js';
@@ -20,8 +22,14 @@ export interface Application {
   packages: string[];
 }
 
-export function shipmentsOf({ target, shipments }: Stage, setUps: Shipment[] = []): Shipment[] {
-  return withDependencies([...target.root.classes, ...target.shipments, ...shipments, ...setUps]);
+export function preparationOf({ target, shipments }: Stage, setUps: Shipment[] = []): Preparation {
+  return preparationFor([...target.root.classes, ...target.shipments, ...shipments], setUps);
+}
+
+/** Those of every stage that a job may run. */
+export function shipmentsUnder(target: Target): Shipment[] {
+  const nodes = parentsFirst(target.root, ({ parents, shuffles }) => [...parents, ...shuffles.map(({ root }) => root)]);
+  return [target, ...nodes, ...nodes.flatMap(({ shuffles }) => shuffles)].flatMap(({ shipments }) => shipments);
 }
 
 /** In the order that they were made, so that each comes after those that it uses. */
@@ -38,14 +46,27 @@ export function classTableOf(target: Target): ClassTable {
   return table;
 }
 
-/** `own` are those of the shipments whose broadcasts and resources the thread makes. */
-export function codeOf(shipments: Shipment[], app: Application, own: Shipment[]): Omit<CodePlan, 'env' | 'offered'> {
-  const handles = handlesOf(own);
+/** The thread runs what is in `preparation`, and only knows the classes of the `others`. */
+export function codeOf(
+  preparation: Preparation,
+  app: Application,
+  others: Shipment[],
+): Omit<CodePlan, 'env' | 'offered'> {
+  const { shipments, steps, lasting } = preparation;
+  const handles = handlesOf(shipments).filter(({ kind }) => kind !== 'built');
+  const idsUnder = (some: Handle[], more: Shipment[]): number[] =>
+    withDependencies([...some.flatMap(({ shipment }) => shipment ?? []), ...more]).map(({ parcel }) => parcel.id);
+  // Modules load in the order of the parcels, and a polyfill has to come before the package that needs it.
+  const rank = ({ id }: Parcel): number => steps.findIndex(({ parcel }) => parcel === id) >>> 0;
   return {
-    parcels: shipments.map(({ parcel }) => parcel),
+    parcels: [...new Set([...shipments, ...others])].map(({ parcel }) => parcel).sort((a, b) => rank(a) - rank(b)),
     handles: handles.map(({ id, kind, shipment }) => ({ id, kind, parcel: shipment?.parcel.id ?? -1 })),
-    lasting: withDependencies(handles.flatMap(({ shipment }) => shipment ?? [])).map(({ parcel }) => parcel.id),
-    setUps: app.setUps.map(({ parcel }) => parcel.id),
+    lasting: idsUnder(handles, lasting),
+    unwatched: idsUnder(
+      handles.filter(({ kind }) => kind === 'resource'),
+      app.setUps,
+    ),
+    steps,
     files: [...app.files],
     argv: process.argv,
   };

@@ -1,10 +1,12 @@
-// A thread's own broadcasts, resources and accumulators, and the set-up functions that it has run.
+// A thread's own broadcasts, resources and accumulators, and the steps that it has run.
 // They last from stage to stage, until the driver says that the program can no longer use them.
 import { existsSync, readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import type { Handle, Parcel } from '../closure/parcel.js';
+import { StepRunner } from '../closure/replay/runner.js';
+import type { Slots } from '../closure/replay/slots.js';
 import type { Lasting, Reviver } from '../closure/revive.js';
-import { Watch } from '../closure/watch.js';
+import { Watch } from '../closure/state/watch.js';
 import { WRITE_REMEDY } from '../closure/write-messages.js';
 import type { Copier } from '../codec/copier.js';
 import { DamagedFile, FiresteelError } from '../common/errors.js';
@@ -37,7 +39,8 @@ export class Handles implements Lasting {
   private readonly objects: Map<number, object> = new Map();
   /** Those that are ready for use, each with what there is to do when it goes. */
   private readonly ready: Map<number, { watch?: Watch; dispose?: () => unknown }> = new Map();
-  private readonly setUps: Set<number> = new Set();
+  readonly steps: StepRunner = new StepRunner();
+  readonly slots: Slots = this.steps.slots;
 
   constructor(private readonly scratch: string) {}
 
@@ -67,7 +70,7 @@ export class Handles implements Lasting {
   }
 
   /** Makes what the stage needs and the thread does not have yet. Resources come last, as they may use all the rest. */
-  async prepare({ handles, setUps }: CodePlan, reviver: Reviver): Promise<void> {
+  async prepare({ handles, steps }: CodePlan, reviver: Reviver): Promise<void> {
     const missing = handles.filter(({ id, parcel }) => !this.ready.has(id) || parcel < 0);
     for (const { id, kind, parcel } of missing) {
       const handle = this.handle(kind, id);
@@ -79,21 +82,27 @@ export class Handles implements Lasting {
       } else if (kind === 'resource')
         refuseValue(handle, 'A resource is not ready yet. It cannot be used in onWorkerStart.');
       else {
-        const [value] = reviver.open(parcel);
-        giveValue(handle, value);
-        this.ready.set(id, { watch: new Watch([['value', value]]) });
+        giveValue(handle, reviver.open(parcel)[0]);
+        this.ready.set(id, {});
       }
     }
-    for (const parcel of setUps.filter((id) => !this.setUps.has(id))) {
-      await (reviver.open(parcel)[0] as () => unknown)();
-      this.setUps.add(parcel);
-    }
+    if (steps.length > 0) await this.steps.run(steps, reviver);
     for (const { id, kind, parcel } of missing.filter((handle) => handle.kind === 'resource')) {
       const [create, dispose] = reviver.open(parcel) as [() => unknown, ((value: unknown) => unknown) | undefined];
       const made = create();
       const value = made instanceof Promise ? await made : made;
       giveValue(this.handle(kind, id), value);
       this.ready.set(id, { dispose: () => dispose?.(value) });
+    }
+  }
+
+  /** Starts to watch the stage's broadcasts. It is put off until some stage has code that could change one. */
+  watchBroadcasts({ handles }: CodePlan, reviver: Reviver, filled: string[]): void {
+    for (const { id, kind, parcel } of handles) {
+      const ready = kind === 'broadcast' && parcel >= 0 ? this.ready.get(id) : undefined;
+      if (ready === undefined || ready.watch !== undefined) continue;
+      const { value } = this.handle(kind, id) as { value: unknown };
+      ready.watch = new Watch([['.value', value]], { free: reviver.policyOf(parcel).free, filled });
     }
   }
 
@@ -106,7 +115,12 @@ export class Handles implements Lasting {
       const current = Scope.current();
       const isHome = home?.scope === undefined || current?.ownerId === home.scope.ownerId;
       const scope = (isHome ? current : undefined) ?? home?.scope ?? this.running?.scope;
-      if (scope === undefined || scope.isClosed || this.running === undefined) return;
+      if (scope === undefined || scope.isClosed || this.running === undefined) {
+        throw new FiresteelError(
+          'BAD_ARGUMENT',
+          'An accumulator was updated after its task had ended. Await the work that updates it.',
+        );
+      }
       scope.progress++;
       mergeInto(scope.amounts, id, amount, this.mergings.get(id) as Merging, this.running.copier);
     };
@@ -116,9 +130,9 @@ export class Handles implements Lasting {
   }
 
   /** Returns an error if the task changed a broadcast, which the next task then gets afresh. */
-  afterTask({ handles, label }: StagePlan): FiresteelError | undefined {
+  afterTask({ handles, label }: StagePlan, isLast: boolean): FiresteelError | undefined {
     for (const { id } of handles) {
-      const { written, isStale } = this.ready.get(id)?.watch?.check() ?? {};
+      const { written, isStale } = this.ready.get(id)?.watch?.check(isLast) ?? {};
       if (isStale) this.ready.delete(id);
       if (written !== undefined)
         return new FiresteelError(
@@ -130,8 +144,8 @@ export class Handles implements Lasting {
   }
 
   /** The latest goes first, as it may depend on earlier ones. */
-  async forget(ids: number[] = [...this.ready.keys()]): Promise<void> {
-    for (const id of ids.toSorted((a, b) => b - a)) {
+  async forget(ids?: number[]): Promise<void> {
+    for (const id of (ids ?? [...this.ready.keys()]).toSorted((a, b) => b - a)) {
       const dispose = this.ready.get(id)?.dispose;
       this.ready.delete(id);
       this.objects.delete(id);
@@ -142,5 +156,6 @@ export class Handles implements Lasting {
         console.error('firesteel: disposing of a resource failed:', error);
       }
     }
+    await Promise.all((ids ?? this.steps.ids).map((id) => this.steps.forget(id)));
   }
 }

@@ -52,6 +52,7 @@ await loadModules(code.parcels);
 const handles = new Handles(scratch);
 const reviver = new Reviver(code.parcels, code.lasting, handles);
 await handles.prepare(code, reviver);
+reviver.reviveClasses();
 const main: ServiceMain = (await import(locate(service.module))).default;
 const running = main({
   classes: reviver.classes,

@@ -1,6 +1,6 @@
 // The functions of one stage on one thread. They are revived once, and kept from task to task.
 import { Reviver, revived } from '../closure/revive.js';
-import { capturedBy, Watch } from '../closure/watch.js';
+import { type Root, Watch } from '../closure/state/watch.js';
 import { WRITE_REMEDY } from '../closure/write-messages.js';
 import type { ClassTable } from '../codec/classes.js';
 import { Copier } from '../codec/copier.js';
@@ -8,6 +8,7 @@ import { FiresteelError } from '../common/errors.js';
 import type { StagePlan } from '../plan/messages.js';
 import type { Handles, Home } from './handles.js';
 import type { Scope } from './scope.js';
+import { StrayWork } from './stray-work.js';
 
 /** The values of a parcel, ready to use. */
 export interface Bound {
@@ -17,7 +18,7 @@ export interface Bound {
 }
 
 interface Opened extends Bound {
-  watch: Watch;
+  watch: Watch | undefined;
   home: Home;
   label: string;
 }
@@ -35,6 +36,13 @@ export class StageCode {
   readonly classes: ClassTable;
   readonly copier: Copier;
   readonly hasAccumulators: boolean;
+  readonly strayWork: StrayWork | undefined;
+  /** Set when a task has changed state that lasts as long as the thread. */
+  hasSpoiltThread = false;
+  /** Unless some function of the stage can change captured state, none is watched. */
+  private readonly mayWrite: boolean;
+  /** Over the state of classes, and of the callbacks that steps gave to packages. It is made before the first task. */
+  private shared: { watch: Watch | undefined } | undefined;
   private readonly reviver: Reviver;
   private readonly opened: Map<object, Opened> = new Map();
 
@@ -46,11 +54,36 @@ export class StageCode {
     this.classes = this.reviver.classes;
     this.copier = new Copier(this.classes);
     this.hasAccumulators = plan.handles.some(({ kind }) => kind === 'accumulator');
+    const policies = plan.parcels.map(({ policy }) => policy);
+    this.mayWrite = policies.some(({ mayWrite }) => mayWrite);
+    const leavesCallbacks = policies.some((policy) => policy.leavesCallbacks);
+    const leavesWork = leavesCallbacks || policies.some(({ leavesPromises }) => leavesPromises);
+    this.strayWork = this.hasAccumulators && leavesWork ? new StrayWork({ leavesCallbacks }) : undefined;
   }
 
-  beforeTask(scope: Scope | undefined): Promise<void> {
-    this.handles.running = { copier: this.copier, scope };
-    return this.handles.prepare(this.plan, this.reviver);
+  async beforeTask(scope: Scope | undefined): Promise<void> {
+    const { plan, handles, reviver } = this;
+    handles.running = { copier: this.copier, scope };
+    await handles.prepare(plan, reviver);
+    if (this.mayWrite)
+      handles.watchBroadcasts(
+        plan,
+        reviver,
+        plan.parcels.flatMap(({ policy }) => policy.filled),
+      );
+    this.shared ??= { watch: this.watchShared() };
+    this.strayWork?.begin();
+  }
+
+  private watchShared(): Watch | undefined {
+    const { parcels, steps, unwatched } = this.plan;
+    const classes = [...this.reviver.reviveClasses()].filter(([{ id }]) => !unwatched.includes(id));
+    const roots = [
+      ...classes.flatMap(([, types]) => types.map((type): Root => [type.name, type])),
+      ...this.handles.steps.rootsOf(steps),
+    ];
+    const free = parcels.flatMap(({ policy }) => policy.free);
+    return this.mayWrite && roots.length > 0 ? new Watch(roots, { free, filled: [] }) : undefined;
   }
 
   /** The values in `user.parcel`, with its functions run in `scope`. Each part of the plan gets its own copy. */
@@ -60,27 +93,40 @@ export class StageCode {
       const { parcel } = user;
       const home: Home = {};
       const values = parcel === undefined ? [] : this.handles.at(home, () => this.reviver.open(parcel));
-      opened = { values, home, codeKey: values.map(codeIdOf).join(), watch: new Watch(capturedBy(values)), label };
+      // The other values are the engine's to change, as a zero is.
+      const roots = values.filter((value) => typeof value === 'function').map((fn): Root => ['', fn]);
+      const watch = this.mayWrite && parcel !== undefined ? new Watch(roots, this.reviver.policyOf(parcel)) : undefined;
+      opened = { values, home, codeKey: values.map(codeIdOf).join(), watch, label };
       this.opened.set(user, opened);
     }
     opened.home.scope = scope;
     if (scope === undefined) return opened;
-    const values = opened.values.map((value) =>
-      typeof value === 'function' ? scope.bind(value as () => unknown) : value,
-    );
+    const values = opened.values.map((value) => {
+      const fn = value as () => unknown;
+      return typeof value === 'function' ? scope.bind((revived.has(fn) && this.strayWork?.track(fn)) || fn) : value;
+    });
     return { values, codeKey: 'scoped' };
   }
 
-  /** Drops the copies that a task has changed, and returns an error if the change was a write that would vanish. */
-  afterTask(): FiresteelError | undefined {
-    let error = this.handles.afterTask(this.plan);
+  /**
+   * Drops the copies that a task has changed, and returns an error if the change was a write that would vanish.
+   * Large state may go unchecked until the task that `isLast` in its batch.
+   */
+  afterTask(isLast: boolean): FiresteelError | undefined {
+    this.strayWork?.end();
+    if (!this.mayWrite) return undefined;
+    const refusal = (written: string, holder: string): FiresteelError =>
+      new FiresteelError('CAPTURED_WRITE', `A task changed \`${written}\`, which ${holder}. ${WRITE_REMEDY}`);
+    let error = this.handles.afterTask(this.plan, isLast);
     for (const [user, { watch, label }] of this.opened) {
-      const { written, isStale } = watch.check();
+      const { written, isStale } = watch?.check(isLast) ?? {};
       if (isStale) this.opened.delete(user);
-      if (written === undefined) continue;
-      const message = `A task changed \`${written}\`, which the function passed to ${label} captures.`;
-      error ??= new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
+      if (written !== undefined) error ??= refusal(written, `the function passed to ${label} captures`);
     }
-    return error;
+    const { written } = this.shared?.watch?.check(isLast) ?? {};
+    this.hasSpoiltThread ||= written !== undefined;
+    return (
+      error ?? (written === undefined ? undefined : refusal(written, `code that ${this.plan.label} runs has a copy of`))
+    );
   }
 }

@@ -3,6 +3,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { inflateRawSync } from 'node:zlib';
 import { TaskContext } from '../api/task-context.js';
+import { StaleThread } from '../closure/replay/runner.js';
 import { loadModules } from '../closure/revive.js';
 import { Cancelled, isMissingModule } from '../common/errors.js';
 import { isOnOtherHost } from '../common/mirror.js';
@@ -93,17 +94,22 @@ function unpackPlan({ own, locations, isDeflated }: PackedPlan): StagePlan {
 }
 
 /** Throws what made the task fail, once the task has been put away. */
-async function attempt(plan: StagePlan, code: StageCode, task: Task): Promise<Outcome> {
+async function attempt(plan: StagePlan, code: StageCode, task: Task, isLast: () => boolean): Promise<Outcome> {
   const began = performance.now();
-  const compute = (): ReturnType<typeof runIntoSink> =>
-    code.beforeTask(task.scope).then(() => runIntoSink(plan, code, task));
+  const compute = async (): ReturnType<typeof runIntoSink> => {
+    await code.beforeTask(task.scope);
+    const result = await runIntoSink(plan, code, task);
+    if (code.strayWork !== undefined) await code.strayWork.settle(plan.label, () => task.checkCancelled());
+    return result;
+  };
   const errors: unknown[] = [];
   const output = await (task.scope?.run(compute) ?? compute()).catch((error) => {
     errors.push(error);
     task.abort();
   });
   errors.push(...(await task.end()));
-  const write = code.afterTask();
+  const write = code.afterTask(isLast() || errors.length > 0);
+  isTainted ||= code.hasSpoiltThread;
   if (write !== undefined) errors.push(write);
   if (errors.length > 0 || !output) throw errors[0];
   const updates = task.updates(plan.handles.filter(({ kind }) => kind === 'accumulator').map(({ id }) => id));
@@ -112,13 +118,15 @@ async function attempt(plan: StagePlan, code: StageCode, task: Task): Promise<Ou
   return { status: 'succeeded', output, updates, metrics };
 }
 
-async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec): Promise<Outcome> {
+async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec, isLast: () => boolean): Promise<Outcome> {
   const task = new Task(spec, plan, code, services);
   TaskContext.current = task.context;
   const outcome = await new Promise<Outcome>((resolve, interrupt) => {
     running = { task, interrupt };
-    attempt(plan, code, task).then(resolve, interrupt);
-  }).catch((error) => {
+    attempt(plan, code, task, isLast).then(resolve, interrupt);
+  }).catch(async (error) => {
+    if (error instanceof StaleThread) await handles.forget();
+    isTainted ||= error instanceof StaleThread;
     // Node remembers a package that it did not find, and the driver may have sent it since.
     isTainted ||= isOnOtherHost() && isMissingModule(error);
     return failureOf(error, plan, spec, code.classes, services.scratch);
@@ -144,9 +152,13 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
     }
     const began = performance.now();
     for (const spec of tasks) {
-      const outcome = await runTask(set.plan, set.code, spec);
+      let isLast = false;
+      const outcome = await runTask(set.plan, set.code, spec, () => {
+        isLast = spec === tasks.at(-1) || performance.now() - began > MAX_BATCH_MS;
+        return isLast;
+      });
       outcomes.push(outcome);
-      if (outcome.status !== 'succeeded' || performance.now() - began > MAX_BATCH_MS) break;
+      if (outcome.status !== 'succeeded' || isLast) break;
     }
   } catch (error) {
     outcomes.push(failureOf(error, set.plan, tasks[0], set.code?.classes, services.scratch));

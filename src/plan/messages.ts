@@ -1,6 +1,6 @@
 // What the driver and an executor say to each other.
 import type { EventDetails, TaskMetrics } from '../api/events.js';
-import type { Handle, Parcel } from '../closure/parcel.js';
+import type { Handle, Parcel, StepPlan } from '../closure/parcel.js';
 import type { Thrown } from '../closure/thrown.js';
 import type { Mirror } from '../common/mirror.js';
 import type { Address } from '../net/address.js';
@@ -70,10 +70,12 @@ export interface CodePlan {
   /** One with no bytes has been sent as a file, once for all stages. */
   parcels: Parcel[];
   handles: { id: number; kind: Handle['kind']; parcel: number }[];
-  /** The parcels that the handles lead to. */
+  /** The parcels that the handles and the steps lead to. */
   lasting: number[];
-  /** The parcels of the functions that each thread runs before its first task. */
-  setUps: number[];
+  /** Those of resources and of `onWorkerStart`, whose state tasks may change. */
+  unwatched: number[];
+  /** What each thread runs before its first task, in order. */
+  steps: StepPlan[];
   files: [name: string, path: string][];
   argv: string[];
   /** What has changed in the driver's `process.env` since the executor started. */

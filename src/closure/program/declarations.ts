@@ -1,33 +1,14 @@
-// Questions that need the whole script around a function. It is parsed only when one of them comes up.
-import type { Scope, Variable } from 'eslint-scope';
+// Questions about the variables that a function closes over, which need the whole script around it.
+import type { Variable } from 'eslint-scope';
 import type { Node } from 'estree';
-import { LRUCache } from 'lru-cache';
-import { pathOf, type Script, textOf } from './scripts.js';
-import { stackFrames } from './sites.js';
-import { contains, endOf, parse, type Tree } from './syntax.js';
-
-const trees: LRUCache<Script, { tree?: Tree }> = new LRUCache({ max: 32 });
-
-function treeOf(script: Script): Tree | undefined {
-  if (!trees.has(script)) {
-    try {
-      trees.set(script, { tree: parse(textOf(script), script.isModule ? 'module' : 'commonjs') });
-    } catch {
-      // V8 takes some things that the parser does not, such as the REPL's top-level await.
-      trees.set(script, {});
-    }
-  }
-  return trees.get(script)?.tree;
-}
-
-function scopeAt(tree: Tree, offset: number): Scope | undefined {
-  return tree.scopes.scopes.findLast((scope) => contains(scope.block as Node, offset));
-}
+import { pathOf, type Script } from '../scripts.js';
+import { stackFrames } from '../sites.js';
+import { endOf } from '../syntax.js';
+import { outlineOf, scopeAt } from './outline.js';
 
 /** The declaration of `name` as the function that starts at `offset` sees it from outside. */
 export function declarationOf(script: Script, offset: number, name: string): Variable | undefined {
-  const tree = treeOf(script);
-  for (let scope = tree && scopeAt(tree, offset); scope; scope = scope.upper ?? undefined) {
+  for (let scope = scopeAt(script, offset); scope; scope = scope.upper ?? undefined) {
     const isOwn = scope.block.type !== 'Program' && scope.block.range?.[0] === offset && scope.type === 'function';
     if (!isOwn && scope.set.has(name)) return scope.set.get(name);
   }
@@ -37,17 +18,16 @@ export function declarationOf(script: Script, offset: number, name: string): Var
 /** Whether a program that is running now has yet to reach the variable's initialiser. */
 export function isNotYetInitialised(script: Script, variable: Variable): boolean {
   const node: Node | undefined = variable.defs[0]?.node;
-  const tree = treeOf(script);
-  if (!tree || !(node?.type === 'ClassDeclaration' || (node?.type === 'VariableDeclarator' && node.init))) return false;
+  if (!(node?.type === 'ClassDeclaration' || (node?.type === 'VariableDeclarator' && node.init))) return false;
   return stackFrames(100).some((frame) => {
     if (pathOf(frame.getFileName() ?? '') !== script.path || frame.getPosition() >= endOf(node)) return false;
-    return scopeAt(tree, frame.getPosition())?.variableScope === variable.scope.variableScope;
+    return scopeAt(script, frame.getPosition())?.variableScope === variable.scope.variableScope;
   });
 }
 
 /** Whether the variable exists once for the whole script, which a compiler or test runner may have wrapped in a function. */
 export function isTopLevel(script: Script, variable: Variable): boolean {
-  const wrappers: unknown[] = (treeOf(script)?.program.body ?? []).flatMap((statement) => {
+  const wrappers: unknown[] = outlineOf(script).program.body.flatMap((statement) => {
     if (statement.type !== 'ExpressionStatement') return [];
     return statement.expression.type === 'CallExpression' ? statement.expression.callee : statement.expression;
   });
@@ -72,7 +52,7 @@ export function witnessesOf(variable: Variable): string[] {
 }
 
 /** The module and export that the variable is a named import of. */
-export function importOf(variable: Variable | undefined): { from: string; name: string } | undefined {
+export function namedImportOf(variable: Variable | undefined): { from: string; name: string } | undefined {
   const definition = variable?.defs[0];
   if (definition?.type !== 'ImportBinding' || definition.node.type !== 'ImportSpecifier') return undefined;
   const { imported } = definition.node;

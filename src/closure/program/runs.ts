@@ -1,0 +1,232 @@
+// Whether a statement of the program has run, and when. The stack at the latest call into firesteel says where each
+// running function is; what comes before that has run, and so have the functions that it called.
+import { basename, dirname, extname } from 'node:path';
+import type { CallExpression, Node } from 'estree';
+import { type Script, textOf } from '../scripts.js';
+import {
+  ancestorsOf,
+  contains,
+  endOf,
+  isCall,
+  isCoroutinePart,
+  isFunction,
+  keyOf,
+  lastNameOf,
+  parentsUnder,
+  receiverOf,
+  startOf,
+} from '../syntax.js';
+import { definitionOf, isReassigned } from './definitions.js';
+import { importsIn, resolveImport } from './modules.js';
+import { functionAround, functionAt, outlineOf, type Place } from './outline.js';
+import { visitsTo } from './progress.js';
+
+/** One call of a function, or the evaluation of a script. */
+export interface Run {
+  /** Runs, and the statements in them, sort by this. */
+  order: number[];
+  /** The offset that it has got to, unless it has finished. */
+  at?: number;
+  /** False when it may never have happened, as for a callback that no stack has shown. */
+  isCertain: boolean;
+  /** The call that started it, where that is known. */
+  caller?: Place<CallExpression> & { run: Run };
+}
+
+/** One execution of a statement. */
+export interface Occurrence {
+  /** The statement, or the outermost `if` or loop around it that has finished, which decides whether it ran. */
+  unit: Place;
+  order: number[];
+  isCertain: boolean;
+  /** Whether a flag keeps it from happening again. */
+  isOnce: boolean;
+  run: Run;
+}
+
+/** What a search may use. */
+export interface Program {
+  scripts: Script[];
+  /** Whether the function has been sent to workers, and so was not called here. */
+  isShipped(fn: Place): boolean;
+}
+
+const MAX_CALL_DEPTH = 8;
+/** Later than anything at the top of a script. */
+export const LATER = Number.MAX_SAFE_INTEGER;
+const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
+const BRANCH = /^(IfStatement|SwitchStatement|CatchClause|(Logical|Conditional)Expression)$/;
+const ITERATES = /^(forEach|map|each|forOwn)$/;
+/** Test hooks, and esbuild's wrapper for a module. */
+const ALWAYS_CALLS = /^(before(All|Each)?|describe|__esm)$/;
+
+export function compareOrders(a: number[], b: number[]): number {
+  const index = a.findIndex((item, i) => item !== b[i]);
+  return index < 0 || index >= b.length ? a.length - b.length : a[index] - b[index];
+}
+
+/** What a specifier that names the script is likely to hold. */
+export function stemOf({ path }: Script): string {
+  const stem = basename(path, extname(path));
+  return stem === 'index' ? basename(dirname(path)) : stem;
+}
+
+const scriptOrders: WeakMap<Script, number[]> = new WeakMap();
+
+/** A script runs where it is first imported. An `import` statement comes before all else in its module. */
+function orderOfScript(script: Script, program: Program): number[] {
+  const known = scriptOrders.get(script);
+  if (known !== undefined) return known;
+  scriptOrders.set(script, [LATER]);
+  const stem = stemOf(script);
+  const orders = program.scripts
+    .filter((other) => other !== script && textOf(other).includes(stem))
+    .flatMap((other) =>
+      importsIn(other)
+        .filter(([request]) => request.specifier.includes(stem) && resolveImport(other, request)?.path === script.path)
+        .map(([, node]) => [
+          ...orderOfScript(other, program),
+          startOf(node) - (/Declaration$/.test(node.type) ? LATER : 0),
+        ]),
+    );
+  const [first] = orders.filter(([root]) => root !== LATER).sort(compareOrders);
+  const order = first ?? [program.scripts.indexOf(script)];
+  scriptOrders.set(script, order);
+  return order;
+}
+
+/** The places that call the function, or pass it on. A method is known only by its name. */
+export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): Place[] {
+  const { parents, scopes } = outlineOf(script);
+  // tsx wraps a function in a call of `__name`.
+  const holder = receiverOf(fn, parents) === '__name' ? (parents.get(fn) as Node) : fn;
+  const parent = parents.get(holder) as Node;
+  const callsOf = (name: string): Place[] =>
+    scripts
+      .filter((other) => textOf(other).includes(name))
+      .flatMap((other) =>
+        (outlineOf(other).calls.get(name) ?? []).map(({ callee }) => ({ script: other, node: callee })),
+      );
+  if (parent.type === 'MethodDefinition' || parent.type === 'Property' || parent.type === 'PropertyDefinition') {
+    const owner = parents.get(parents.get(parent) as Node) as Node & { id?: Node };
+    const name = keyOf(parent) === 'constructor' ? lastNameOf(owner.id ?? owner) : keyOf(parent);
+    return name ? callsOf(name) : [];
+  }
+  if (parent.type === 'AssignmentExpression') return callsOf(lastNameOf(parent.left));
+  const declaration =
+    fn.type === 'FunctionDeclaration' ? fn : parent.type === 'VariableDeclarator' ? parent : undefined;
+  const variable = declaration && scopes.getDeclaredVariables(declaration)[0];
+  if (variable === undefined) return [{ script, node: holder }];
+  const isPassed = (node: Node): boolean => !/^(|__name)$/.test(receiverOf(node, parents));
+  const passed = variable.references.map(({ identifier }) => identifier as Node).filter(isPassed);
+  const calls = [...callsOf(variable.name), ...(variable.name === 'default' ? [] : callsOf('default'))].filter(
+    (callee) => {
+      const definition = definitionOf(callee);
+      return definition?.kind === 'expression' && definition.node === holder;
+    },
+  );
+  return [...calls, ...passed.map((node) => ({ script, node }))];
+}
+
+function runsOf(fn: Place, program: Program, depth: number): Run[] {
+  const { script, node } = fn;
+  const { parents } = outlineOf(script);
+  const visit = visitsTo([script.url, script.path]).find(({ offset }) => functionAt(script, offset) === node);
+  const isAwaiting = (offset: number): boolean =>
+    [...parentsUnder(node).keys()].some(
+      (inner) => /^(Await|Yield)Expression$/.test(inner.type) && contains(inner, offset),
+    );
+  // An async function may be waiting for the caller without showing on the stack.
+  const at = visit !== undefined && (visit.isCurrent || isAwaiting(visit.offset)) ? visit.offset : undefined;
+  const isWrapper = parents.get(node)?.type === 'ExpressionStatement' || parents.get(node) === node;
+  if (isWrapper) return [{ order: orderOfScript(script, program), at, isCertain: true }];
+  const runs: Run[] = [];
+  for (const mention of depth < MAX_CALL_DEPTH ? mentionsOf(fn, program) : []) {
+    const around = outlineOf(mention.script).parents;
+    const receiver = receiverOf(mention.node, around);
+    const call = ancestorsOf(mention.node, around).find(isCall);
+    const isCallback = receiver !== '' || call === undefined || !contains(call.callee, startOf(mention.node));
+    const isCalled = !isCallback || ALWAYS_CALLS.test(receiver) || isCoroutinePart(mention.node, around);
+    if (!isCalled && (visit !== undefined || program.isShipped(fn))) continue;
+    const site = { script: mention.script, node: call ?? mention.node };
+    for (const { order, isCertain, unit, run } of occurrencesOf(site, program, depth + 1)) {
+      const isOver = run.at === undefined || run.at >= endOf(site.node);
+      const isAwaited = around.get(site.node)?.type === 'AwaitExpression';
+      runs.push({
+        order,
+        at: isOver && isAwaited && run.at !== undefined ? undefined : at,
+        isCertain: visit !== undefined || (isCertain && isCalled && unit.node === site.node),
+        caller: isCallback ? undefined : { script: site.script, node: call, run },
+      });
+    }
+  }
+  // A callback that has dropped off the stack, as an earlier test has, is taken to have finished.
+  const fallback = { order: [LATER, visit?.time ?? 0], at: visit?.isCurrent ? at : undefined, isCertain: true };
+  return runs.length === 0 && visit !== undefined ? [fallback] : runs;
+}
+
+/** Whether `test` reads a flag such as `isReady`, which only keeps the code from running twice. */
+function isOnceGuard({ script, node: test }: Place): boolean {
+  const flag = test.type === 'UnaryExpression' ? test.argument : test;
+  const variable = outlineOf(script).variables.get(flag);
+  const writers = variable?.references.filter((item) => item.isWrite() && !item.init) ?? [];
+  const own = functionAround({ script, node: test });
+  return (
+    !!variable &&
+    isReassigned(variable) &&
+    writers.every(({ identifier }) => contains(own, startOf(identifier as Node)))
+  );
+}
+
+/** ES5 has no generators, so compilers make one a `switch` on how far it has got. */
+function isStateMachine(node: Node): boolean {
+  return node.type === 'SwitchStatement' && lastNameOf(node.discriminant) === 'label';
+}
+
+function occurrenceIn(run: Run, { script, node }: Place, body: Node): Occurrence | undefined {
+  const { parents } = outlineOf(script);
+  const { at } = run;
+  const chain = ancestorsOf(node, parents);
+  let [unit, inner, isCertain, isOnce] = [node, node, run.isCertain, false];
+  let hasRun = at === undefined || at >= startOf(node);
+  for (const outer of chain.slice(0, chain.indexOf(body))) {
+    const isRunning = at !== undefined && contains(outer, at);
+    const isCondition = 'test' in outer ? outer.test === inner : 'left' in outer && outer.left === inner;
+    const isBranch = BRANCH.test(outer.type) && !isCondition && !isStateMachine(outer);
+    if (outer.type === 'IfStatement' && isOnceGuard({ script, node: outer.test })) isOnce = true;
+    else if (!isRunning && (isBranch || LOOP.test(outer.type) || (isCall(outer) && isFunction(inner)))) unit = outer;
+    else if (isRunning && isBranch && !contains(inner, at)) hasRun = false;
+    else if (isRunning && LOOP.test(outer.type) && !hasRun) [hasRun, isCertain] = [true, false];
+    inner = outer;
+  }
+  if (!hasRun) return undefined;
+  // A function that has finished may have returned before it got here.
+  const exits =
+    at !== undefined ? [] : [...parentsUnder(body).keys()].filter((exit) => exit.type === 'ReturnStatement');
+  for (const exit of exits.filter(
+    (item) => endOf(item) <= startOf(unit) && functionAround({ script, node: item }) === body,
+  )) {
+    const guard = ancestorsOf(exit, parents).find((outer) => outer.type === 'IfStatement');
+    if (guard !== undefined && isOnceGuard({ script, node: guard.test })) isOnce = true;
+    else if (guard !== undefined) isCertain = false;
+  }
+  return { unit: { script, node: unit }, order: [...run.order, endOf(node)], isCertain, run, isOnce };
+}
+
+/** The executions of the node so far, as far as the source and the stack tell. */
+export function occurrencesOf(place: Place, program: Program, depth = 0): Occurrence[] {
+  const { script } = place;
+  const { parents } = outlineOf(script);
+  const isRunning = (fn: Node): boolean =>
+    visitsTo([script.url, script.path]).some(({ offset, isCurrent }) => isCurrent && contains(fn, offset));
+  // The callback of a `forEach` that has finished is the body of a loop.
+  let body = functionAround(place);
+  while (ITERATES.test(receiverOf(body, parents)) && !isRunning(body) && !program.isShipped({ script, node: body })) {
+    body = functionAround({ script, node: body });
+  }
+  const occurrences = runsOf({ script, node: body }, program, depth)
+    .flatMap((run) => occurrenceIn(run, place, body) ?? [])
+    .sort((a, b) => compareOrders(a.order, b.order));
+  const first = occurrences.find(({ isCertain }) => isCertain);
+  return first?.isOnce ? [first] : occurrences;
+}

@@ -1,0 +1,225 @@
+// Turns a statement of the program into a closure, so that it can be shipped as any function is. V8 has forgotten the
+// variables that no function closes over, so those come from imports, from the stack, or from repeating their own statements.
+import { pathToFileURL } from 'node:url';
+import { runInThisContext } from 'node:vm';
+import type { Variable as Declaration } from 'eslint-scope';
+import type { Node } from 'estree';
+import { type AnyFunction, isObject, type Properties, setOwn } from '../../codec/objects.js';
+import { Refusal } from '../../codec/refusal.js';
+import { OWN_ROOT } from '../../common/mirror.js';
+import { realm } from '../../common/realm.js';
+import { analyze } from '../analysis.js';
+import { type Closure, importMetaOf, Made, type Variable } from '../closure.js';
+import { readInFrame } from '../frames.js';
+import { internalsOf, readVariable, type Scope } from '../inspector.js';
+import { loaderFor } from '../loads.js';
+import { DYNAMIC_IMPORT, IMPORT_META, THIS } from '../parcel.js';
+import { declarationOf, isTopLevel } from '../program/declarations.js';
+import {
+  type Definition,
+  definitionOf,
+  importedValueOf,
+  isReassigned,
+  shellVariable,
+  webpackDefaultOf,
+} from '../program/definitions.js';
+import { exportsOf } from '../program/modules.js';
+import { functionAround, functionAt, outlineOf, type Place } from '../program/outline.js';
+import { visitsTo } from '../program/progress.js';
+import type { Run } from '../program/runs.js';
+import { isUserFile } from '../program/user-scripts.js';
+import { isProgramGlobal } from '../references.js';
+import type { Script } from '../scripts.js';
+import { ancestorsOf, contains, isFunction, lastNameOf, parentsUnder, startOf } from '../syntax.js';
+import { isAssignment, type Use } from '../uses.js';
+
+export type Expression = Extract<Definition, { kind: 'expression' }>;
+
+export interface Sources {
+  /** The closures that are being captured, whose scopes show the variables around them. */
+  witnesses: Closure[];
+  /** The run of the function that the statement is in. */
+  run: Run | undefined;
+  /** The values that earlier snapshots of the statement could see. */
+  remembered: Map<string, Found>;
+  /** The value that the statement changes, which has to be the worker's own. */
+  subjectOf(definition: Expression): Made | undefined;
+  /** Has workers evaluate the expression too. */
+  rebuild(definition: Expression, run: Run | undefined): Made;
+}
+
+export interface Found {
+  value: unknown;
+}
+
+function inScopes(scopes: Scope[], name: string): Found | undefined {
+  const scope = scopes.find(({ object }) => Object.hasOwn(object, name));
+  return scope && { value: readVariable(scope, name) };
+}
+
+/** Through a function that closes over the variable's scope: one that is being captured, or one that its module exports. */
+function fromClosures(script: Script, declaration: Declaration, witnesses: Closure[]): Found | undefined {
+  const { name, references, scope } = declaration;
+  const isKept = references.some(({ from }) => from.variableScope !== scope.variableScope);
+  const witness = witnesses.find(
+    (item) => item.script === script && declarationOf(script, item.offset, name) === declaration,
+  );
+  if (witness !== undefined) return isKept || scope.type === 'module' ? inScopes(witness.scopes, name) : undefined;
+  if (!isTopLevel(script, declaration) || !isUserFile(script.path)) return undefined;
+  const exports = exportsOf({
+    path: script.path,
+    name: script.isModule ? pathToFileURL(script.path).href : script.path,
+  });
+  const functions = [exports, ...Object.values(exports ?? {})].filter((value) => typeof value === 'function');
+  for (const { location, scopes } of functions.slice(0, 20).map((fn) => internalsOf(fn))) {
+    // The outermost scopes come last, and an inner one may have a variable of the same name.
+    if (location?.scriptId === script.id) return inScopes(scopes.toReversed(), name);
+  }
+  return undefined;
+}
+
+function fromStack(script: Script, name: string, accepts: (offset: number) => boolean): Found | undefined {
+  const isRunning = visitsTo([script.url, script.path]).some(({ offset, isCurrent }) => isCurrent && accepts(offset));
+  const value = isRunning ? readInFrame(script, name, accepts) : undefined;
+  return value === undefined ? undefined : { value };
+}
+
+class Binder {
+  constructor(
+    private readonly unit: Place,
+    private readonly sources: Sources,
+  ) {}
+
+  /** The value that the program has for the identifier, if that can be seen. */
+  private see({ script, node }: Place, path: string[]): Found | undefined {
+    const name = lastNameOf(node);
+    const declaration = outlineOf(script).variables.get(node);
+    const key = `${script.id} ${declaration?.identifiers[0]?.range} ${name}.${path}`;
+    const isOwner = (offset: number): boolean => functionAt(script, offset) === declaration?.scope.variableScope.block;
+    let found = importedValueOf({ script, node }, path);
+    if (path.length === 0 && shellVariable(name) !== undefined && (!declaration || isTopLevel(script, declaration))) {
+      found ??= { value: runInThisContext(name) };
+    } else if (path.length === 0 && declaration !== undefined) {
+      found ??= fromClosures(script, declaration, this.sources.witnesses) ?? fromStack(script, name, isOwner);
+    } else if (path.length > 0) {
+      const owner = found === undefined ? this.see({ script, node }, [])?.value : undefined;
+      if (isObject(owner)) found = { value: owner[path[0]] };
+    }
+    if (found !== undefined) this.sources.remembered.set(key, found);
+    return this.sources.remembered.get(key);
+  }
+
+  /** A variable that the statement read at once, and that has been given another value since, is of no use. */
+  private checkUnchanged(declaration: Declaration): void {
+    const { script, node } = this.unit;
+    const { parents } = outlineOf(script);
+    const isEager = declaration.references.some(({ identifier }) => {
+      const inner = ancestorsOf(identifier as Node, parents).find(isFunction);
+      return contains(node, startOf(identifier as Node)) && (inner === undefined || !contains(node, startOf(inner)));
+    });
+    const later = declaration.references.some(
+      (item) => item.isWrite() && startOf(item.identifier as Node) > startOf(node),
+    );
+    if (isEager && later && isReassigned(declaration))
+      throw new Refusal(`\`${declaration.name}\`, which is assigned to later`);
+  }
+
+  /** What a worker should have for the value at `path` in the expression. */
+  resolve(place: Place, path: string[], uses: Use[], run: Run | undefined): unknown {
+    const { script, node } = place;
+    const getter = webpackDefaultOf(place);
+    const definition = getter ?? definitionOf(place, path);
+    const isBundle =
+      definition?.kind === 'namespace' ||
+      (definition?.kind === 'installed' && definition.isWrapped && definition.path.length === 0);
+    if (isBundle && path.length === 0 && uses.length > 0 && uses.every((use) => use.path.length > 0)) {
+      const standIn = {};
+      for (const key of new Set(uses.map((use) => use.path[0])))
+        setOwn(standIn, key, this.resolve(place, [key], [], run));
+      if (definition.kind === 'namespace' || uses.some((use) => use.path[0] === 'default')) return standIn;
+    }
+    if (definition?.kind === 'installed' && !isUserFile(definition.module.path)) {
+      if (definition.module.path.startsWith(OWN_ROOT)) throw new Refusal('firesteel itself');
+      const made = new Made('export', definition.module.name, definition.path);
+      return getter === undefined ? made : new Made('getter', made);
+    }
+    const subject = definition?.kind === 'expression' ? this.sources.subjectOf(definition) : undefined;
+    if (subject !== undefined) return subject;
+    const declaration = outlineOf(script).variables.get(node);
+    if (declaration !== undefined && script === this.unit.script) this.checkUnchanged(declaration);
+    const parameter = declaration?.defs[0]?.type === 'Parameter' ? declaration.defs[0] : undefined;
+    const hasEnded = parameter !== undefined && run?.at === undefined && run?.caller !== undefined;
+    const seen = node.type === 'Identifier' && !hasEnded ? this.see(place, path) : undefined;
+    if (seen !== undefined) return seen.value;
+    if (definition?.kind === 'expression')
+      return this.sources.rebuild(definition, script === definition.script ? run : undefined);
+    if (definition?.kind === 'global')
+      return definition.path.reduce((owner, key) => (owner as Properties)?.[key], realm.global as unknown);
+    const index =
+      parameter?.node === functionAround(place) ? (parameter.node.params as unknown[]).indexOf(parameter.name) : -1;
+    const argument = run?.caller?.node.arguments[index];
+    if (run?.caller && argument && declaration && !isReassigned(declaration) && argument.type !== 'SpreadElement') {
+      return this.resolve({ script: run.caller.script, node: argument }, path, uses, run.caller.run);
+    }
+    throw new Refusal(`\`${lastNameOf(node)}\`, whose value is no longer known`);
+  }
+
+  /** The value of a name that the script does not declare. A builtin needs none. */
+  ambient(name: string, closure: Closure): Found | undefined {
+    const { script, node } = this.unit;
+    const { filename, dirname } = importMetaOf(script);
+    if (name === IMPORT_META || name === '__vite_ssr_import_meta__') return { value: importMetaOf(script) };
+    if (name === DYNAMIC_IMPORT) return { value: new Made('importer', loaderFor(closure, 'import')) };
+    if (name === 'require') return { value: new Made('require', loaderFor(closure, 'require')) };
+    if (name === '__filename' || name === '__dirname') return { value: name === '__dirname' ? dirname : filename };
+    if (isProgramGlobal(name)) return { value: (realm.global as Properties)[name] };
+    if (name in globalThis) return undefined;
+    // At the top of a script, only compilers' helpers look at `this`, to find earlier copies of themselves.
+    const owner = ancestorsOf(node, outlineOf(script).parents).find(
+      (outer) => isFunction(outer) && outer.type !== 'ArrowFunctionExpression',
+    );
+    if (name === THIS && owner === undefined) return { value: undefined };
+    const found =
+      name === THIS
+        ? fromStack(script, 'this', (offset) => functionAt(script, offset) === functionAround(this.unit))
+        : undefined;
+    if (found !== undefined) this.sources.remembered.set(name, found);
+    if (!this.sources.remembered.has(name))
+      throw new Refusal(`\`${name.replace(THIS, 'this')}\`, whose value is no longer known`);
+    return this.sources.remembered.get(name);
+  }
+}
+
+/** `text` is a function that holds the source of `unit`. Throws a `Refusal` that names a variable which cannot be had. */
+export function closureOf(unit: Place, text: string, sources: Sources): Closure {
+  const { script, node } = unit;
+  const analysis = analyze(text);
+  const fn: AnyFunction = () => {};
+  const closure: Closure = {
+    fn,
+    analysis,
+    script,
+    offset: startOf(node),
+    scopes: [],
+    variables: [],
+    privateStatics: [],
+  };
+  const binder = new Binder(unit, sources);
+  const { variables, scopes } = outlineOf(script);
+  const unresolved = new Set(scopes.globalScope?.through.map(({ identifier }) => identifier as Node));
+  const mentions = [...parentsUnder(node).keys()].filter((item) => variables.has(item) || unresolved.has(item));
+  const isOuter = (mention: Node): boolean =>
+    !variables.get(mention)?.identifiers.some((id) => contains(node, startOf(id as Node)));
+  for (const [name, uses] of analysis.variables) {
+    const named = mentions.filter((item) => lastNameOf(item) === name);
+    const mention = named.find(isOuter) ?? named[0];
+    const isDeclared =
+      mention !== undefined && (variables.has(mention) || name === 'exports' || shellVariable(name) !== undefined);
+    const found = isDeclared
+      ? { value: binder.resolve({ script, node: mention }, [], uses, sources.run) }
+      : binder.ambient(name, closure);
+    const variable: Variable = { name, uses, closure, value: found?.value, isAssigned: uses.some(isAssignment) };
+    if (found !== undefined) closure.variables.push(variable);
+  }
+  return closure;
+}

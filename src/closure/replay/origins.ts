@@ -1,0 +1,133 @@
+// Finds the expression that made a captured value which cannot be copied.
+import type { Node } from 'estree';
+import { isObject, isPlainObject, type Properties } from '../../codec/objects.js';
+import { declarationOfVariable, type Variable } from '../closure.js';
+import { PRIVATE } from '../parcel.js';
+import {
+  type Definition,
+  definitionOf,
+  definitionOfExport,
+  definitionOfVariable,
+  shellVariable,
+} from '../program/definitions.js';
+import { exportsOf } from '../program/modules.js';
+import { outlineOf, type Place } from '../program/outline.js';
+import { latestStack } from '../program/progress.js';
+import { mentionsOf, type Program } from '../program/runs.js';
+import { scriptByUrl, textOf } from '../scripts.js';
+import { contains, isCall, keyOf } from '../syntax.js';
+import type { Expression } from './bindings.js';
+
+/** The driver's `value` is what the expression gives at its `path`. */
+export interface Origin {
+  value: object;
+  definition: Expression;
+}
+
+/** The way to a value that was refused: `objects[i + 1]` is the property `keys[i]` of `objects[i]`. */
+export interface Trail {
+  /** Missing for an argument of the operator. */
+  variable: Variable | undefined;
+  objects: unknown[];
+  keys: string[];
+  isOwnInstance(value: object): boolean;
+}
+
+/** The same as `definitionOf`, but a parameter stands for its argument where the function has just one caller. */
+function throughParameters(place: Place, path: string[], program: Program, depth = 0): Definition | undefined {
+  const declaration = outlineOf(place.script).variables.get(place.node)?.defs[0];
+  if (declaration?.type !== 'Parameter' || depth > 4) return definitionOf(place, path);
+  const [caller, ...others] = mentionsOf({ script: place.script, node: declaration.node }, program);
+  const call = caller && outlineOf(caller.script).parents.get(caller.node);
+  const index = (declaration.node.params as unknown[]).indexOf(declaration.name);
+  const argument =
+    others.length === 0 && isCall(call) && call.callee === caller.node ? call.arguments[index] : undefined;
+  return argument && throughParameters({ script: caller.script, node: argument }, path, program, depth + 1);
+}
+
+function ofVariable(variable: Variable, keys: string[], program: Program): Definition | undefined {
+  const own = declarationOfVariable(variable);
+  const { script } = variable.closure;
+  const mention = own?.defs[0]?.type === 'Parameter' ? own.references[0]?.identifier : undefined;
+  if (mention !== undefined) return throughParameters({ script, node: mention as Node }, keys, program);
+  if (own !== undefined) return definitionOfVariable(script, own, keys);
+  if (variable.name === 'exports') return definitionOfExport(script, keys);
+  const typed = shellVariable(variable.name);
+  return typed && definitionOfVariable(...typed, keys);
+}
+
+/** `validate` in `rows.filter(validate)`. */
+function ofArgument(operator: string, keys: string[], program: Program): Definition | undefined {
+  const [{ url, offset } = { url: '', offset: 0 }] = latestStack();
+  const script = scriptByUrl(url);
+  const calls = script ? (outlineOf(script).calls.get(operator) ?? []) : [];
+  const call = calls.find(({ callee }) => callee.type === 'MemberExpression' && contains(callee.property, offset));
+  const found = (call?.arguments ?? [])
+    .filter(({ type }) => type === 'Identifier' || type === 'MemberExpression')
+    .map((node) => script && throughParameters({ script, node }, keys, program))
+    .filter((definition) => definition?.kind === 'expression' && /^(Call|New|Await)/.test(definition.node.type));
+  return found.length === 1 ? found[0] : undefined;
+}
+
+/** The field `key` of one of the program's own classes, if just one place in the program gives it a value. */
+function ofField(key: string, keys: string[], program: Program): Definition | undefined {
+  const name = key.replace(PRIVATE, '#');
+  const values = program.scripts
+    .filter((script) => textOf(script).includes(name))
+    .flatMap((script) => {
+      const { parents, assignments } = outlineOf(script);
+      const fields = [...parents.keys()].filter((node) => node.type === 'PropertyDefinition' && keyOf(node) === name);
+      const assigned = (assignments.get(name) ?? []).filter(
+        ({ left }) => left.type === 'MemberExpression' && Reflect.get(left.object, 'name') !== 'exports',
+      );
+      const nodes: Node[] = [
+        ...fields.flatMap((field) => Reflect.get(field, 'value') ?? []),
+        ...assigned.map(({ right }) => right),
+      ];
+      return nodes.map((node) => ({ script, node }));
+    });
+  return values.length === 1 ? throughParameters(values[0], keys, program) : undefined;
+}
+
+/** However the function came by the value, a module of the program may export it. */
+function ofExport(objects: unknown[], program: Program): Origin | undefined {
+  for (const script of program.scripts.filter((item) => /\bexports?\b/.test(textOf(item)))) {
+    const exports = exportsOf({ path: script.path, name: script.isModule ? script.url : script.path });
+    for (const name of isObject(exports) ? Object.keys(exports) : []) {
+      const value = (exports as Properties)[name];
+      const definition = isObject(value) && objects.includes(value) ? definitionOfExport(script, [name]) : undefined;
+      if (definition?.kind === 'expression' && isCall(definition.node)) return { value: value as object, definition };
+    }
+  }
+  return undefined;
+}
+
+/** `definition` is that of the end of the trail, as seen from the object at `from`. */
+function originOn(
+  { objects, keys, isOwnInstance }: Trail,
+  from: number,
+  definition: Definition | undefined,
+): Origin | undefined {
+  if (definition?.kind !== 'expression' || /^(Function|Arrow|Class)/.test(definition.node.type)) return undefined;
+  const beyond = Math.min(definition.path.length, keys.length - from);
+  const value = objects[keys.length - beyond];
+  const path = definition.path.slice(0, definition.path.length - beyond);
+  return isObject(value) && !isOwnInstance(value) ? { value, definition: { ...definition, path } } : undefined;
+}
+
+export function originOf(trail: Trail, operator: string, program: Program): Origin | undefined {
+  const { variable, objects, keys, isOwnInstance } = trail;
+  const isOwn = (value: unknown): boolean => isObject(value) && !isPlainObject(value) && isOwnInstance(value);
+  // The program's own instances are copied, since their fields may have changed. Only the field at fault is built.
+  const field = objects.slice(0, -1).findLastIndex(isOwn) + 1;
+  let definition: Definition | undefined;
+  if (field > 0) definition = ofField(keys[field - 1], keys.slice(field), program);
+  else definition = variable ? ofVariable(variable, keys, program) : ofArgument(operator, keys, program);
+  return (
+    originOn(trail, field, definition) ??
+    ofExport(
+      objects.slice(field).filter((value) => !isOwn(value)),
+      program,
+    )
+  );
+}

@@ -1,0 +1,118 @@
+// Runs steps on a worker's thread, each once and in the program's order.
+import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { bufferOf } from '../../codec/bytes.js';
+import { isObject } from '../../codec/objects.js';
+import { Cancelled } from '../../common/errors.js';
+import type { StepPlan } from '../parcel.js';
+import type { Reviver } from '../revive.js';
+import type { Root } from '../state/watch.js';
+import { Slots } from './slots.js';
+
+/** Set-up cannot be undone, so a thread that has had other set-up than a stage needs is replaced. */
+export class StaleThread extends Cancelled {}
+
+/** The program has printed whatever its set-up prints. */
+function silently<T>(action: () => T): T {
+  const streams = [process.stdout, process.stderr];
+  const writes = streams.map(({ write }) => write);
+  for (const stream of streams) stream.write = (): boolean => true;
+  try {
+    return action();
+  } finally {
+    for (const [i, stream] of streams.entries()) stream.write = writes[i];
+  }
+}
+
+/** Has the files read as they did on the driver, whether or not this host has them, until the result is called. */
+function serve(files: StepPlan['files']): () => void {
+  const contents = new Map(files);
+  const [{ readFileSync }, { readFile }] = [fs, fs.promises];
+  const recorded = (
+    name: unknown,
+    options?: BufferEncoding | { encoding?: BufferEncoding },
+  ): Buffer | string | undefined => {
+    const bytes = contents.get(String(name));
+    const encoding = typeof options === 'string' ? options : options?.encoding;
+    return bytes && (encoding ? bufferOf(bytes).toString(encoding) : Buffer.from(bytes));
+  };
+  const install = (sync: unknown, async: unknown): void => {
+    Object.assign(fs, { readFileSync: sync });
+    Object.assign(fs.promises, { readFile: async });
+    syncBuiltinESMExports();
+  };
+  install(
+    (name: string, options?: BufferEncoding) => recorded(name, options) ?? readFileSync(name, options),
+    async (name: string, options?: BufferEncoding) => recorded(name, options) ?? readFile(name, options),
+  );
+  return () => {
+    contents.clear();
+    install(readFileSync, readFile);
+  };
+}
+
+export class StepRunner {
+  readonly slots: Slots = new Slots();
+  /** With the function of each, whose variables tasks may not change. */
+  private readonly done: Map<number, StepPlan & { fn: unknown }> = new Map();
+
+  /** Whether the steps could not all take effect in their order, after those that the thread has run. */
+  private isStale(steps: StepPlan[]): boolean {
+    const subjects = new Set(steps.flatMap((step) => step.subjects));
+    const isWithdrawn = (earlier: StepPlan): boolean =>
+      earlier.kind === 'setUp' &&
+      earlier.subjects.every((subject) => subjects.has(subject) || subject === `${earlier.id}`) &&
+      earlier.subjects.length > 1 &&
+      !steps.some(({ id }) => id === earlier.id);
+    if ([...this.done.values()].some(isWithdrawn)) return true;
+    const waiting: Set<string> = new Set();
+    return steps.some(({ id, parcel, kind, subjects }) => {
+      const earlier = this.done.get(id);
+      if (earlier === undefined) for (const subject of subjects) waiting.add(subject);
+      return (
+        earlier !== undefined &&
+        (earlier.parcel !== parcel || (kind === 'setUp' && subjects.some((subject) => waiting.has(subject))))
+      );
+    });
+  }
+
+  async run(steps: StepPlan[], reviver: Reviver): Promise<void> {
+    if (this.isStale(steps)) throw new StaleThread();
+    for (const step of steps.filter(({ id }) => !this.done.has(id))) {
+      const restore = step.files.length > 0 ? serve(step.files) : undefined;
+      try {
+        const [fn] = reviver.open(step.parcel) as [() => Promise<[unknown]>];
+        if (step.kind === 'onWorkerStart') await fn();
+        else {
+          const [value] = await silently(fn);
+          if (step.kind === 'build') this.slots.fill(step.id, value);
+          else if (value instanceof Promise) await value;
+        }
+        this.done.set(step.id, { ...step, fn });
+      } finally {
+        restore?.();
+      }
+    }
+  }
+
+  /** The callbacks that the steps gave to packages run in tasks, and may close over state. */
+  rootsOf(steps: StepPlan[]): Root[] {
+    return steps.filter(({ kind }) => kind !== 'onWorkerStart').map(({ id }) => ['', this.done.get(id)?.fn]);
+  }
+
+  /** Drops a value. A logger gets to write what it has buffered. */
+  async forget(id: number): Promise<void> {
+    const value = this.slots.get(id);
+    if (this.done.get(id)?.kind !== 'build') return;
+    this.done.delete(id);
+    this.slots.forget(id);
+    if (isObject(value) && typeof value.flush === 'function' && typeof value.info === 'function') value.flush();
+    do await sleep(1);
+    while (process.getActiveResourcesInfo().some((type) => type.startsWith('FSReq')));
+  }
+
+  get ids(): number[] {
+    return [...this.done.keys()];
+  }
+}

@@ -1,0 +1,108 @@
+// Recognises the writes that only fill a cache: a memo's entry, a lazy connection, a flag that keeps something from
+// happening twice. A function that makes them gives the same result whether the cache is empty or full.
+import type { Node } from 'estree';
+import { isCall, isFunction, lastNameOf } from '../syntax.js';
+import { type Guard, isReport, type Locations, nodesUnder, statementsOf } from './locations.js';
+
+const FACTORY = /create|connect|open|make|load|init|build|compile/i;
+
+export function isNothing(node: Node): boolean {
+  if (node.type === 'Literal') return node.value === null && !('regex' in node);
+  return lastNameOf(node) === 'undefined' || (node.type === 'UnaryExpression' && node.operator === 'void');
+}
+
+/** A comparison of sizes keeps a running extreme, unless it is with the clock or with how much is stored. */
+function ranks(locations: Locations, { test }: Guard): boolean {
+  const sources = locations.sourcesOf(test);
+  const compares = nodesUnder(test).some((node) => node.type === 'BinaryExpression' && /^[<>]=?$/.test(node.operator));
+  return compares && !sources.some((node) => /^(now|Date|length|size)$/.test(lastNameOf(node)));
+}
+
+function guardOn(locations: Locations, name: string, write: Node): Guard | undefined {
+  const guard = locations.guardsOf(write).find(({ test }) => locations.mentions(test, name));
+  return guard && !ranks(locations, guard) ? guard : undefined;
+}
+
+/** Whether the caller cannot tell which way the guard went. */
+function isSilent(locations: Locations, { branch, otherwise }: Guard): boolean {
+  if (branch === undefined) return otherwise?.type === 'ReturnStatement' && !otherwise.argument;
+  const isTelling = (node: Node): boolean =>
+    /^((Return|Continue|Break)Statement|YieldExpression)$/.test(node.type) ||
+    (node.type === 'AssignmentExpression' && locations.of(node.left)?.isOwned !== true) ||
+    (isCall(node) && node.callee.type === 'MemberExpression' && locations.isFresh(node.callee.object));
+  const own = nodesUnder(branch).filter((node) => locations.around(node).at(-1) === locations.around(branch).at(-1));
+  return otherwise === undefined && /Statement$/.test(branch.type) && !own.some(isTelling);
+}
+
+/** Whether the function around `node` does nothing but give out some state, as `getPool(url)` does. */
+function isGetter(locations: Locations, node: Node): boolean {
+  const fn = locations.around(node).at(-1);
+  if (!isFunction(fn)) return false;
+  const exits = nodesUnder(fn.body).filter(
+    (item) => item.type === 'ReturnStatement' && locations.around(item).at(-1) === fn,
+  );
+  const results =
+    fn.body.type !== 'BlockStatement'
+      ? [fn.body]
+      : exits.map((exit) => (exit.type === 'ReturnStatement' && exit.argument) || exit);
+  const isState = (result: Node): boolean =>
+    locations.of(result.type === 'AssignmentExpression' ? result.left : result)?.isOwned === true;
+  return results.length > 0 && results.every(isState);
+}
+
+/** For `name = value`, or `name ??= value` when it `isConditional`: whether it sets up something that is then kept. */
+export function isLazy(locations: Locations, name: string, write: Node, value: Node, isConditional: boolean): boolean {
+  const guard = guardOn(locations, name, write);
+  if ((guard === undefined && !isConditional) || locations.mentions(value, name)) return false;
+  const isFlag = value.type === 'Literal' || (value.type === 'UnaryExpression' && value.operator === '!');
+  if (isFlag) return guard !== undefined && isSilent(locations, guard);
+  if (!locations.dependsOnParameter(value)) return true;
+  // What comes from an argument may come from the first row that a thread sees, as a header line does.
+  const made = locations.valueOf(value);
+  const call = made.type === 'AwaitExpression' ? made.argument : made;
+  const isFactory = isCall(call) && (FACTORY.test(lastNameOf(call.callee)) || call.type === 'NewExpression');
+  return (
+    (isFactory && !/^(Date|Set|Map)$/.test(lastNameOf(call.callee))) || (isCall(call) && isGetter(locations, write))
+  );
+}
+
+/** Whether the assignment is one of several that a guard on one of them refreshes, as in a memo of the last call. */
+export function isRefreshed(locations: Locations, write: Node): boolean {
+  const [guard] = locations.guardsOf(write);
+  if (guard?.branch === undefined || ranks(locations, guard) || !isSilent(locations, guard)) return false;
+  const writes = nodesUnder(guard.branch).filter((node) => node.type === 'AssignmentExpression');
+  const isTested = (target: Node): boolean => locations.mentions(guard.test, locations.of(target)?.name ?? '');
+  const isByKey = nodesUnder(guard.test).some(
+    (node) => node.type === 'BinaryExpression' && /^!==?$/.test(node.operator),
+  );
+  const isComputed = ({ left, right }: (typeof writes)[number]): boolean =>
+    isTested(left) || isCall(right) || right.type === 'AwaitExpression';
+  const isSafe = isByKey ? writes.every(isComputed) : !writes.some(({ right }) => locations.dependsOnParameter(right));
+  return writes.length > 1 && writes.some(({ left }) => isTested(left)) && isSafe;
+}
+
+/** For `name.set(key, value)` or `name[key] = value`: whether it keeps a result that was computed on a miss. */
+export function isMemo(locations: Locations, name: string, write: Node, value: Node, isConditional: boolean): boolean {
+  if (!isConditional && guardOn(locations, name, write) === undefined) return false;
+  const made = locations.valueOf(value);
+  const isEmpty =
+    made.type === 'NewExpression' && /^(Map|Set|Array)$/.test(lastNameOf(made.callee)) && made.arguments.length === 0;
+  const isComputed = locations
+    .sourcesOf(made)
+    .some((node) => isCall(node) || /^(Binary|Template|Arrow|Function)/.test(node.type));
+  // An id is often how many have been given out so far.
+  const counts = locations.sourcesOf(made).some((node) => {
+    const isSize = node.type === 'MemberExpression' && /^(size|length)$/.test(lastNameOf(node));
+    return isSize && locations.mentions(node.object, name);
+  });
+  return isComputed && !isEmpty && !counts;
+}
+
+/** For `name.add(key)`: whether the set only keeps a message from being logged twice. */
+export function isLogOnce(locations: Locations, name: string, write: Node): boolean {
+  const guard = guardOn(locations, name, write);
+  const block = guard?.branch ?? locations.around(write).find(({ type }) => type === 'BlockStatement');
+  if (guard === undefined || block === undefined || !isSilent(locations, guard)) return false;
+  const others = statementsOf(block).filter((statement) => !locations.mentions(statement, name));
+  return others.length > 0 && others.every(isReport);
+}

@@ -1,0 +1,163 @@
+// Decides which of the state that some functions capture a task may change. A change is harmless when it can alter
+// no result and nothing outside the task reads it. Workers watch all other state, and fail a task that changes it.
+import { types } from 'node:util';
+import { isObject, type Properties } from '../../codec/objects.js';
+import type { Closure, Variable } from '../closure.js';
+import { isNamespace } from '../narrowing.js';
+import type { StatePolicy } from '../parcel.js';
+import type { Use } from '../uses.js';
+import type { Access, AccessKind } from './effects.js';
+import { outsideUsesOf } from './observers.js';
+
+/** `scratch` is overwritten before each use, and `unread` is only ever written. */
+type Role = 'lazy' | 'memo' | 'scratch' | 'unread';
+
+/** What other code may do with a memo, and not miss the entries that tasks made. */
+const MANAGES_CACHE = /^(get|has|set|delete|clear)$/;
+const MAX_FIELD_DEPTH = 3;
+
+/** The methods that the task's code can call, going by their names. */
+function reachedMethods(closures: Closure[]): Set<string | undefined> {
+  const reached: Set<string | undefined> = new Set([undefined, 'constructor']);
+  const selections = closures.flatMap(({ analysis }) => analysis.effects.selections);
+  for (const member of reached) for (const [from, key] of selections) if (from === member) reached.add(key);
+  return reached;
+}
+
+/** Those of a parameter count for the state that is passed as it. */
+function accessesOf(closures: Closure[]): Access[] {
+  const own = closures.flatMap(({ analysis }) => analysis.effects.accesses);
+  const passed = closures
+    .flatMap(({ analysis }) => analysis.effects.passes)
+    .flatMap(({ name, callee, index }) =>
+      closures
+        .filter(({ fn }) => fn.name === callee)
+        .flatMap(({ analysis }) => analysis.effects.accesses.filter((access) => access.name === `${index}`))
+        .map((access) => ({ ...access, name, isOwned: true })),
+    );
+  return [...own, ...passed];
+}
+
+/** The paths from `value` to the objects that have the field. */
+function pathsTo(value: unknown, field: string, depth = 0): string[][] {
+  if (
+    !isObject(value) ||
+    depth > MAX_FIELD_DEPTH ||
+    types.isProxy(value) ||
+    Array.isArray(value) ||
+    ArrayBuffer.isView(value)
+  )
+    return [];
+  const keys = Object.keys(value).slice(0, 100);
+  const read = (key: string): unknown =>
+    isNamespace(value) ? value[key] : Object.getOwnPropertyDescriptor(value, key)?.value;
+  const inner = keys.flatMap((key) => pathsTo(read(key), field, depth + 1).map((path) => [key, ...path]));
+  return Object.hasOwn(value, field) ? [[field], ...inner] : inner;
+}
+
+export class StateAnalysis {
+  private readonly accesses: Map<string, Access[]> = new Map();
+  private readonly reached: Set<string | undefined>;
+
+  /** `direct` are the functions that were passed to the operator, and `closures` all that travel with them. */
+  constructor(
+    private readonly closures: Closure[],
+    private readonly direct: Closure[],
+  ) {
+    this.reached = reachedMethods(closures);
+    for (const access of accessesOf(closures)) {
+      if (!this.accesses.has(access.name)) this.accesses.set(access.name, []);
+      this.accesses.get(access.name)?.push(access);
+    }
+  }
+
+  roleOf(name: string): Role | undefined {
+    const all = this.accesses.get(name) ?? [];
+    // With no function of its own, as for a broadcast, there is no telling which methods tasks will call.
+    const isUsed = ({ member }: Access): boolean =>
+      !name.startsWith('.') || this.direct.length === 0 || this.reached.has(member);
+    const has = (kind: AccessKind, among: Access[] = all.filter(isUsed)): boolean =>
+      among.some((access) => access.kind === kind);
+    const owned = all.filter(({ isOwned }) => isOwned);
+    if (!has('update') && has('memo', owned) && has('fetch', all)) return 'memo';
+    if (!has('update') && has('lazy', owned) && !has('memo')) return 'lazy';
+    const isRead = has('read') || has('fetch');
+    if (has('reset', owned.filter(isUsed)) && isRead) return 'scratch';
+    const isWritten = owned.some(({ kind }) => kind !== 'read' && kind !== 'fetch');
+    return isWritten && !isRead && this.direct.length > 0 ? 'unread' : undefined;
+  }
+
+  /** The captured variables that hold the state, each with the path to it. */
+  private holdersOf(name: string): [Variable, string[]][] {
+    const variables = this.closures.flatMap((closure) => closure.variables);
+    if (!name.startsWith('.'))
+      return variables.filter((variable) => variable.name === name).map((variable) => [variable, []]);
+    const field = name.slice(1);
+    return variables.flatMap((variable) => {
+      const isOnWay = ([first]: string[]): boolean =>
+        !isNamespace(variable.value as Properties) || variable.uses.some(({ path }) => path[0] === first);
+      return pathsTo(variable.value, field)
+        .filter(isOnWay)
+        .map((path): [Variable, string[]] => [variable, path]);
+    });
+  }
+
+  private isObserved(name: string, role: Role): boolean {
+    const holders = this.holdersOf(name);
+    const readers = new Set(
+      this.accesses
+        .get(name)
+        ?.filter(({ kind }) => kind === 'read' || kind === 'fetch')
+        .map(({ member }) => member),
+    );
+    const observes = ({ path, action, method }: Use, own: string[]): boolean => {
+      if (own.every((key, i) => path[i] === key))
+        return role !== 'memo' || action !== 'call' || !MANAGES_CACHE.test(method ?? '');
+      const isWhole = path.every((key, i) => own[i] === key);
+      const isUnusedMethod = path.some((key) => readers.has(key) && !this.reached.has(key));
+      return role === 'unread'
+        ? isWhole || (action === 'call' && !this.reached.has(method)) || isUnusedMethod
+        : role === 'scratch' && isUnusedMethod;
+    };
+    if (holders.length === 0) return role === 'unread';
+    return holders.some(([variable, path]) => {
+      const isExport = path.length > 0 && isNamespace(variable.value as Properties);
+      const uses = outsideUsesOf(variable, isExport ? path[0] : undefined, this.closures);
+      return uses === undefined ? role === 'unread' : uses.some((use) => observes(use, path.slice(isExport ? 1 : 0)));
+    });
+  }
+
+  /** Whether a task may change the state of this name. */
+  isFree(name: string): boolean {
+    const role = /^\d/.test(name) ? undefined : this.roleOf(name);
+    if (role === undefined || role === 'lazy') return role === 'lazy';
+    // What the operator's own function captures and fills is meant as a result, whether or not anything reads it yet.
+    const isResult =
+      role === 'unread' && this.direct.some(({ variables }) => variables.some((variable) => variable.name === name));
+    return !isResult && !this.isObserved(name, role);
+  }
+
+  policy(): StatePolicy {
+    const effects = this.closures.map(({ analysis }) => analysis.effects);
+    const mayWrite = effects.some((item) => item.mayWrite);
+    const unawaited = new Set(effects.flatMap((item) => item.unawaited));
+    const isAsync = (name: string): boolean =>
+      /^(then|catch|finally|all|allSettled)$/.test(name) ||
+      this.closures.some(
+        ({ fn, analysis: { effects, form } }) =>
+          effects.isAsync &&
+          (form === 'class'
+            ? typeof Object.getOwnPropertyDescriptor(fn.prototype, name)?.value === 'function'
+            : fn.name === name),
+      );
+    return {
+      mayWrite,
+      free: mayWrite ? [...this.accesses.keys()].filter((name) => this.isFree(name)) : [],
+      filled: [...new Set(effects.flatMap(({ filled }) => filled))],
+      leavesPromises: [...unawaited].some(isAsync),
+      leavesCallbacks: [...unawaited].some((name) =>
+        /^(set(Timeout|Immediate)|nextTick|queueMicrotask|(read|write|append)File|stat)$/.test(name),
+      ),
+    };
+  }
+}
