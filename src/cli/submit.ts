@@ -1,11 +1,12 @@
 // `firesteel submit`: runs a job in this process.
 import { realpathSync, statSync } from 'node:fs';
-import { createRequire, Module, register } from 'node:module';
+import { createRequire, Module } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Command, Option } from 'commander';
 import { codeOf, FiresteelError } from '../common/errors.js';
 import { applyContextFlags, type ContextFlags, withContextFlags } from './context-flags.js';
+import { registerModuleHooks, registerTypeScript } from './loaders.js';
 import { mayBeCommonJs } from './module-format.js';
 import { reportAndExit } from './report.js';
 
@@ -40,18 +41,14 @@ async function submit(job: string, args: string[], flags: ContextFlags): Promise
   const path = realpathSync(job);
   if (!applyContextFlags(flags, [process.execPath, path, ...args])) return;
   const isTypeScript = /\.[cm]?tsx?$/.test(path);
-  if (isTypeScript || !resolvesFiresteel(path)) register('./hooks.js', import.meta.url);
-  if (isTypeScript) {
-    process.setSourceMapsEnabled(true);
-    (await import('tsx/cjs/api')).register();
-    (await import('tsx/esm/api')).register();
-  }
+  if (isTypeScript) await registerTypeScript();
+  else if (!resolvesFiresteel(path)) registerModuleHooks();
   // Under `node`, console.log outlives a reader such as `head`. The thread of the hooks, piped to this stream, would undo that.
   process.stdout.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE' && process.stdout.listenerCount('error') === 1) throw error;
   });
   // A job that listens for these itself decides what happens.
   process.on('uncaughtException', (error) => process.listenerCount('uncaughtException') === 1 && reportAndExit(error));
-  if (isTypeScript && !path.endsWith('.cts') && !(await mayBeCommonJs(path))) await import(pathToFileURL(path).href);
+  if (isTypeScript && !path.endsWith('.cts') && !mayBeCommonJs(path)) await import(pathToFileURL(path).href);
   else Module.runMain(path);
 }

@@ -20,9 +20,10 @@ test('code wins over flags, and flags over the environment; the job has its argu
   expect([status, JSON.parse(stdout)]).toEqual([5, ['local[3]', 'from file', 7, ['--master', 'x']]]);
 });
 
-test.each(['job.ts', 'job.mjs'])('%s runs outside any project', async (file) => {
+test.each(['job.ts', 'job.mjs'])('%s runs outside any project, with no warning', async (file) => {
   const dir = folder({ [file]: SHOW.replace(': Context', '') });
-  expect(JSON.parse((await node(dir, [CLI, 'submit', '--name', 'n', file])).stdout)).toEqual(['local[*]', 'n', 7, []]);
+  const { stdout, stderr } = await node(dir, [CLI, 'submit', '--name', 'n', file]);
+  expect([JSON.parse(stdout), stderr]).toEqual([['local[*]', 'n', 7, []], '']);
 });
 
 test('TypeScript that imports without extensions, or uses CommonJS names, runs too', async () => {
