@@ -1,0 +1,1 @@
+exports.withTax = (price) => price * 1.25;
