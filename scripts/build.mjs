@@ -21,7 +21,7 @@ function run(command, args, options) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-const { dependencies, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { dependencies, devDependencies, exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !existsSync(join('node_modules', name)))) {
   run('npm', ['ci', '--include=dev', '--ignore-scripts'], { shell: process.platform === 'win32' });
 }
@@ -40,6 +40,9 @@ if (!existsSync('dist/.built') || readFileSync('dist/.built', 'utf8') !== digest
   run(process.execPath, ['node_modules/typescript/bin/tsc']);
   await (await import('./bundle-page.mjs')).bundlePage();
   copyFileSync('src/cluster/spark-holder.py', 'dist/cluster/spark-holder.py');
+  for (const entry of Object.values(exports).filter((conditions) => conditions.require)) {
+    writeFileSync(entry.require, `module.exports = require('./load.cjs')('${entry.default.replace('./dist', '..')}');\n`);
+  }
   chmodSync('dist/cli/main.js', 0o755);
   writeFileSync('dist/.built', digest);
 }

@@ -1,4 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import './common/unbundled.cjs';
+
 export { BadRow } from './api/bad-row.js';
 export type * from './api/context-options.js';
 export type * from './api/events.js';

@@ -6,6 +6,7 @@ import { createInterface } from 'node:readline';
 import { type REPLServer, Recoverable, start } from 'node:repl';
 import { PassThrough } from 'node:stream';
 import { inspect } from 'node:util';
+import { addShellInput } from '../closure/program/user-scripts.js';
 import { watchGlobals } from '../closure/references.js';
 import { codeOf } from '../common/errors.js';
 import type { Context } from '../context.js';
@@ -29,9 +30,6 @@ interface Progress {
   /** While the input needs more lines, the error to report if they never come. */
   unfinished?: SyntaxError;
 }
-
-/** Receives the plain JavaScript of each input, with its imports rewritten, just after it has run without error. */
-function afterEvaluation(_javascript: string): void {}
 
 /** Jobs run under the signal of the line that started them, so Ctrl-C also ends a loop of jobs. */
 function withCancellation(server: REPLServer, sc: Context): Evaluate {
@@ -64,6 +62,8 @@ function withCancellation(server: REPLServer, sc: Context): Evaluate {
 /** Translates each input to plain JavaScript, and has `evaluate` run that. */
 function withTranslation(server: REPLServer, evaluate: Evaluate, progress: Progress): Evaluate {
   const translator = new InputTranslator();
+  /** Set until an input succeeds. One that fails has set nothing up for later jobs. */
+  let takeBack: (() => void) | undefined;
   // The REPL does not call back when an input throws. It does call this, however an input ends.
   const clearBufferedCommand = server.clearBufferedCommand.bind(server);
   server.clearBufferedCommand = (): void => {
@@ -84,10 +84,12 @@ function withTranslation(server: REPLServer, evaluate: Evaluate, progress: Progr
     }
     const script: Chainable = translated;
     progress.isRunning = true;
+    takeBack?.();
+    takeBack = addShellInput(script.code);
     evaluate.call(server, script.code, context, file, (error, result) => {
       progress.isRunning = false;
       if (error) return done(error, undefined);
-      afterEvaluation(script.code);
+      takeBack = undefined;
       done(null, translator.succeeded(script, result));
     });
   };

@@ -48,7 +48,7 @@ function isExportedAs(variable: Variable, name: string): boolean {
     const spelt = known.replaceAll('$', '\\$');
     // The second form is how compilers write an export.
     const renaming = new RegExp(
-      `\\b${spelt}\\s+as\\s+([\\w$]+)|([\\w$]+)"?[:,] ?\\(\\) ?=> ?(?:\\{ try \\{ return )?(?:[\\w$]+\\.)?${spelt}\\b`,
+      `\\b${spelt}\\s+as\\s+([\\w$]+)|(?<![\\w$])([\\w$]+)"?[:,] ?\\(\\) ?=> ?(?:\\{ try \\{ return )?(?:[\\w$]+\\.)?${spelt}\\b`,
       'g',
     );
     for (const source of userScripts().map(textOf))

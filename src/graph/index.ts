@@ -1,2 +1,4 @@
+import '../common/unbundled.cjs';
+
 export { Graph } from './graph.js';
 export type * from './types.js';

@@ -1,3 +1,5 @@
+import '../common/unbundled.cjs';
+
 export { kMeans } from './k-means.js';
 export { libsvmFile } from './libsvm.js';
 export { linearRegression } from './linear-regression.js';

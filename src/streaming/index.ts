@@ -1,3 +1,5 @@
+import '../common/unbundled.cjs';
+
 export type * from '../api/kafka.js';
 export type * from '../api/streaming.js';
 export { ManualClock } from './clock.js';

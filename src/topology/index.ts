@@ -1,3 +1,5 @@
+import '../common/unbundled.cjs';
+
 export type * from '../api/kafka.js';
 export type * from '../api/topology.js';
 export type { Component, Connector, Stream, Subscription } from './components.js';

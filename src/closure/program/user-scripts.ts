@@ -15,6 +15,7 @@ const require = createRequire(import.meta.url);
 /** Installed packages that call firesteel. Their code counts as the user's. */
 const callers: Set<string> = new Set();
 const shellInputs: Script[] = [];
+let inputCount = 0;
 const recovered: Map<string, Script> = new Map();
 const contexts: WeakMap<object, number | undefined> = new WeakMap();
 
@@ -44,7 +45,7 @@ function standIn(path: string, source: string): Script {
 
 /** Makes an input of the shell a part of the program. Returns a function that takes it back, for one that fails. */
 export function addShellInput(code: string): () => void {
-  const script = standIn(`input ${shellInputs.length + 1}`, code);
+  const script = standIn(`input ${++inputCount}`, code);
   shellInputs.push(script);
   return () => void shellInputs.splice(shellInputs.indexOf(script), 1);
 }
