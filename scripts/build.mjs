@@ -41,7 +41,10 @@ if (!existsSync('dist/.built') || readFileSync('dist/.built', 'utf8') !== digest
   await (await import('./bundle-page.mjs')).bundlePage();
   copyFileSync('src/cluster/spark-holder.py', 'dist/cluster/spark-holder.py');
   for (const entry of Object.values(exports).filter((conditions) => conditions.require)) {
-    writeFileSync(entry.require, `module.exports = require('./load.cjs')('${entry.default.replace('./dist', '..')}');\n`);
+    writeFileSync(
+      entry.require,
+      `module.exports = require('./load.cjs')('${entry.default.replace('./dist', '..')}');\n`,
+    );
   }
   chmodSync('dist/cli/main.js', 0o755);
   writeFileSync('dist/.built', digest);

@@ -5,6 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { Refusal } from '../codec/refusal.js';
 import { messageOf } from '../common/errors.js';
 import { DYNAMIC_IMPORT, IMPORT_META, PRIVATE, SUPERCLASS, TAKE_STATICS, THIS } from './parcel.js';
+import { BUNDLED_IMPORT } from './program/bundles.js';
 import { literalOf } from './program/modules.js';
 import { type Effects, effectsOf } from './state/effects.js';
 import { contains, endOf, isCall, lastNameOf, parentsUnder, parse, startOf, type Tree } from './syntax.js';
@@ -137,6 +138,12 @@ function privateStaticsOf(root: ClassExpression): string[] {
 
 function study(written: string): Analysis {
   const source = written.replace(/^((?:async\s*|[gs]et\s+)?\*?\s*)#/, `$1${PRIVATE}`);
+  if (BUNDLED_IMPORT.test(source)) {
+    throw new Refusal(
+      "a function that loads one of a bundle's modules with `import()`",
+      'Import that module at the top of the file instead.',
+    );
+  }
   const original = parseFunction(source);
   const text = edit(source, original);
   const { root, scopes, isMethod } = text === source ? original : parseAs(text, original.isMethod);

@@ -1,73 +1,72 @@
 // What V8 shows only of a paused frame: the `this` of an arrow function, and variables that no closure holds.
 import type { Debugger } from 'node:inspector';
 import type { AnyFunction } from '../codec/objects.js';
-import { post, session, withHatch, withObjectId } from './inspector.js';
+import { post, session, withHatch } from './inspector.js';
 import { enableDebugger, offsetOf, type Script } from './scripts.js';
 
 /** It is the timeout that lets the inspector end one evaluation without ending the program. It is never reached. */
 const NEVER_MS = 3_600_000;
 
-/**
- * Calls `fn`, pauses before its first instruction, and evaluates `expression` in the frame that `choose` picks.
- * The call is then abandoned, so nothing of `fn` runs, not even a `finally`.
- */
-function evaluateOnEntry(
-  fn: AnyFunction,
-  expression: string,
-  choose: (frames: Debugger.CallFrame[]) => Debugger.CallFrame | undefined,
-): unknown {
+/** Evaluates `code`, and calls `onPause` at each of its pauses. Gives what is left in the hatch. */
+function debug(code: string, onPause: (frames: Debugger.CallFrame[], hatch: { value?: unknown }) => void): unknown {
   enableDebugger();
-  const { breakpointId } = withObjectId(fn, (objectId) =>
-    post<{ breakpointId: string }>('Debugger.setBreakpointOnFunctionCall', { objectId }),
-  );
   return withHatch((hatch) => {
-    const onPause = ({ params }: { params: Debugger.PausedEventDataType }): void => {
-      hatch.value = undefined;
-      try {
-        const callFrameId = choose(params.callFrames)?.callFrameId;
-        const command = { callFrameId, expression: `void (firesteelHatch.value = ${expression})`, silent: true };
-        if (callFrameId !== undefined) post('Debugger.evaluateOnCallFrame', command);
-      } finally {
-        post('Debugger.resume', { terminateOnResume: true });
-      }
-    };
-    hatch.value = fn;
-    session().on('Debugger.paused', onPause);
+    const listener = ({ params }: { params: Debugger.PausedEventDataType }): void => onPause(params.callFrames, hatch);
+    session().on('Debugger.paused', listener);
     post('Debugger.setSkipAllPauses', { skip: false });
-    // Taking a parameter apart can throw before the breakpoint is reached.
+    // Taking a parameter apart can throw before the function's first step.
     post('Debugger.setPauseOnExceptions', { state: 'all' });
-    const call = { expression: 'void firesteelHatch.value([], [], [])', timeout: NEVER_MS };
-    // The reply is an error, which says that the evaluation was ended.
-    session().post('Runtime.evaluate', call, () => {});
+    // The reply is an error if the evaluation was ended.
+    session().post('Runtime.evaluate', { expression: code, timeout: NEVER_MS }, () => {});
     post('Debugger.setPauseOnExceptions', { state: 'none' });
     post('Debugger.setSkipAllPauses', { skip: true });
-    post('Debugger.removeBreakpoint', { breakpointId });
-    session().off('Debugger.paused', onPause);
+    session().off('Debugger.paused', listener);
     return hatch.value;
+  });
+}
+
+function putInHatch({ callFrameId }: Debugger.CallFrame, name: string): void {
+  post('Debugger.evaluateOnCallFrame', {
+    callFrameId,
+    expression: `void (firesteelHatch.value = ${name})`,
+    silent: true,
   });
 }
 
 const receivers: WeakMap<AnyFunction, unknown> = new WeakMap();
 
+/**
+ * Steps into a call of the function, and reads `this` before its first instruction. The call is then abandoned, so
+ * nothing of the function runs, not even a `finally`. Where the debugger cannot pause, no call is made.
+ */
 export function thisOf(arrow: AnyFunction): unknown {
-  if (!receivers.has(arrow))
-    receivers.set(
-      arrow,
-      evaluateOnEntry(arrow, 'this', ([own]) => own),
-    );
-  return receivers.get(arrow);
-}
-
-function pausePoint(): boolean {
-  return true;
+  if (receivers.has(arrow)) return receivers.get(arrow);
+  let depth: number | undefined;
+  const receiver = debug('debugger; firesteelHatch.value?.([], [], [])', (frames, hatch) => {
+    depth ??= frames.length;
+    if (frames.length === depth) {
+      hatch.value = arrow;
+      post('Debugger.stepInto');
+      return;
+    }
+    hatch.value = undefined;
+    putInHatch(frames[0], 'this');
+    post('Debugger.resume', { terminateOnResume: true });
+  });
+  receivers.set(arrow, receiver);
+  return receiver;
 }
 
 /** The value of `name` in the innermost running function of `script` that is at an offset which `accepts`. */
 export function readInFrame(script: Script, name: string, accepts: (offset: number) => boolean): unknown {
-  return evaluateOnEntry(pausePoint, name, (frames) =>
-    frames.find(
+  return debug('debugger', (frames) => {
+    const frame = frames.find(
       ({ location: { scriptId, lineNumber, columnNumber = 0 } }) =>
         scriptId === script.id && accepts(offsetOf(script, lineNumber, columnNumber)),
-    ),
-  );
+    );
+    // The variable may not be initialised yet.
+    post('Debugger.setPauseOnExceptions', { state: 'none' });
+    if (frame !== undefined) putInHatch(frame, name);
+    post('Debugger.resume');
+  });
 }

@@ -73,7 +73,7 @@ type Listing = Runtime.GetPropertiesReturnType & { privateProperties?: Runtime.P
 type PrivateMethod = { name: string; value: AnyFunction };
 
 /** Runs `action` with the id by which the inspector knows `value`. */
-export function withObjectId<T>(value: object, action: (objectId: string | undefined) => T): T {
+function withObjectId<T>(value: object, action: (objectId: string | undefined) => T): T {
   hatchId ??= withHatch(
     () => post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: 'firesteelHatch' }).result.objectId,
   );

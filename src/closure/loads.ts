@@ -27,7 +27,7 @@ export function loaderFor({ script, analysis }: Closure, loader: Import['loader'
   return {
     from,
     resolved,
-    typescript: { esm: require.resolve('tsx/esm/api'), cjs: require.resolve('tsx/cjs/api'), tsconfig },
+    typescript: { esm: pathOf(import.meta.resolve('tsx/esm/api')), cjs: require.resolve('tsx/cjs/api'), tsconfig },
   };
 }
 

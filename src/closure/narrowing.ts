@@ -146,6 +146,8 @@ export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, seesP
   if ((rules.isSetUp && rules.referenceTo(value) !== undefined) || rules.mustStayWhole(value)) return value;
   if (isNamespace(value)) return narrowNamespace(value as Properties, uses, rules, depth);
   if (types.isProxy(value) || depth > MAX_DEPTH || HANDLE in value || Array.isArray(value)) return value;
+  // The methods of a package's own object work on the worker's, which has had the same set-up.
+  if (rules.referenceTo(value) !== undefined && uses.some(({ action }) => action === 'call')) return value;
   const own = select(value, uses, rules, seesPrivate);
   if (own === undefined || (own.runsMethods && 'toFiresteel' in value && !seesPrivate)) return value;
   const shared = rules.standIns.merge(value, uses, own.runsMethods);

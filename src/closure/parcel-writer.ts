@@ -77,7 +77,7 @@ export class ParcelWriter extends ValueWriter {
     const why = obstacle ? ` Workers cannot build it again, because it ${obstacle}.` : '';
     const isBundled =
       variable !== undefined &&
-      /node_modules\/.*\.[cm]?js|__webpack_|__commonJS|typeof exports/.test(textOf(variable.closure.script));
+      /^\/\/ .*node_modules\/|^\/\*\*\*\/ "[^"]*node_modules|typeof exports/m.test(textOf(variable.closure.script));
     return new FiresteelError(
       'CANNOT_SHIP',
       `${message}${why} ${error.remedy ?? RESOURCE_REMEDY}${isBundled ? ` ${BUNDLE_REMEDY}` : ''}`,

@@ -7,7 +7,7 @@ import { realm } from '../common/realm.js';
 import { KERNELS } from './parcel.js';
 import { requireModule } from './program/modules.js';
 import { mainFile } from './program/user-scripts.js';
-import { allScripts, packageRootOf } from './scripts.js';
+import { allScripts, packageRootOf, pathOf } from './scripts.js';
 
 export interface Reference {
   /** A `node:` name, a path to require or a URL to import. The empty string is the global object. */
@@ -221,8 +221,12 @@ export function registerKernels(kernels: object, module: string = KERNELS): void
   for (const [name, value] of Object.entries(kernels)) references.set(value, { module, path: [name] });
 }
 
-/** The classes of this name that packages export. */
-export function packageClassesNamed(name: string): AnyFunction[] {
+/** The classes of this name that packages export. Those of the packages that hold the `preferred` modules come first. */
+export function packageClassesNamed(name: string, preferred: string[]): AnyFunction[] {
   indexPackages();
-  return packageClasses.filter((type) => Object.getOwnPropertyDescriptor(type, 'name')?.value === name);
+  const rootOf = (module = ''): string | undefined => packageRootOf(pathOf(module));
+  const rank = (type: AnyFunction): number =>
+    preferred.map(rootOf).includes(rootOf(referenceTo(type)?.module)) ? 0 : 1;
+  const named = packageClasses.filter((type) => Object.getOwnPropertyDescriptor(type, 'name')?.value === name);
+  return named.sort((a, b) => rank(a) - rank(b));
 }

@@ -87,8 +87,7 @@ function read(script: Script): void {
   try {
     const reply = post<Debugger.GetScriptSourceReturnType>('Debugger.getScriptSource', { scriptId: script.id });
     // An inline source map is most of the text, and would slow every search of it.
-    const end = script.sourceMapUrl.startsWith('data:') ? reply.scriptSource.lastIndexOf('//# sourceMappingURL=data:') : -1;
-    script.source = end < 0 ? reply.scriptSource : reply.scriptSource.slice(0, end);
+    script.source = reply.scriptSource.replace(/\/\/# sourceMappingURL=data:[\w/;=,+-]*(?=[\s}]*$)/, '');
   } catch {
     // It has been collected already, so none of its functions can be captured.
   }

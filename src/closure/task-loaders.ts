@@ -26,8 +26,8 @@ function targetOf({ resolved, typescript }: Loader, specifier: string): string {
     const tsconfig = typescript.tsconfig && locate(typescript.tsconfig);
     // tsx's hook for `require` takes its configuration only from the environment.
     if (tsconfig !== undefined) process.env.TSX_TSCONFIG_PATH = tsconfig;
-    require(locate(typescript.cjs)).register();
     require(locate(typescript.esm)).register({ tsconfig });
+    require(locate(typescript.cjs)).register();
   }
   return locate(resolved.find(([name]) => name === specifier)?.[1] ?? specifier);
 }

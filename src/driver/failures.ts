@@ -3,6 +3,7 @@ import type { FailureReport } from '../api/events.js';
 import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { type Thrown, unpackThrown } from '../closure/thrown.js';
+import type { AnyFunction } from '../codec/objects.js';
 import { FiresteelError, isMissingModule, messageOf } from '../common/errors.js';
 import { show } from '../common/text.js';
 import type { Stage, StageFailure } from '../scheduler/stage.js';
@@ -27,9 +28,14 @@ export function errorFor({ stage, partition, failures, outcome }: StageFailure, 
   });
 }
 
+function modulesOf(stage: Stage): string[] {
+  return preparationOf(stage).shipments.flatMap(({ parcel }) => parcel.modules);
+}
+
 function thrownIn(stage: Stage, thrown: Thrown): unknown {
   const classes = classTableOf(stage.target);
-  return unpackThrown(thrown, { classes, packageClasses: packageClassesNamed, mapStack: originalStack });
+  const packageClasses = (name: string): AnyFunction[] => packageClassesNamed(name, modulesOf(stage));
+  return unpackThrown(thrown, { classes, packageClasses, mapStack: originalStack });
 }
 
 const MAX_REPORT_LENGTH = 8000;
@@ -59,7 +65,6 @@ function summaryOf(cause: unknown): string {
 function hintFor(cause: unknown, stage: Stage, isRemote: boolean): string {
   if (isRemote && isMissingModule(cause)) return '. If the driver has that package, name it in the `packages` option.';
   if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
-  const modules = preparationOf(stage).shipments.flatMap(({ parcel }) => parcel.modules);
-  if (!modules.some((module) => module.includes('node_modules'))) return '';
+  if (!modulesOf(stage).some((module) => module.includes('node_modules'))) return '';
   return '. If a plugin adds it in a way that workers have not repeated, add it in sc.onWorkerStart() too.';
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { CLI, node, project, ROOT, sharedContext, start } from '../support/helpers.js';
@@ -11,7 +11,8 @@ describe('under vitest', () => {
 
 const TSX = join(ROOT, 'node_modules/tsx/dist/cli.mjs');
 const PACKAGES = ['acorn', 'commander', 'decimal.js', 'fastest-levenshtein', 'lru-cache', 'zod'];
-const sourceOf = (name) => readFileSync(join(import.meta.dirname, 'cases', name), 'utf8');
+const CASES = join(import.meta.dirname, 'cases');
+const sourceOf = (name) => readFileSync(join(CASES, name), 'utf8');
 const MAIN = `
   import { Context } from 'firesteel';
   import { cases } from './cases.js';
@@ -32,7 +33,10 @@ test.each([
   ['tsx, as CommonJS imported by a module', [TSX], 'ts', 'commonjs', 'mts'],
   ['firesteel submit', [CLI, 'submit'], 'ts', 'commonjs'],
 ])('under %s', async (_, command, extension, type, mainExtension = extension) => {
-  const files = { main: MAIN, cases: sourceOf('cases.js'), library: sourceOf('library.js') };
+  const files = {
+    main: MAIN,
+    ...Object.fromEntries(readdirSync(CASES).map((name) => [name.replace('.js', ''), sourceOf(name)])),
+  };
   const named = Object.entries(files).map(([name, text]) => [
     `${name}.${name === 'main' ? mainExtension : extension}`,
     text,

@@ -91,7 +91,7 @@ export const SHOP_RESULTS = {
 };
 
 /** Checks a run of the project's main.ts. */
-export function expectShopResults({ status, stdout, stderr }) {
+export function expectShopResults({ status, stdout, stderr }, differences = {}) {
   expect({ status, stderr }, stdout).toEqual({ status: 0, stderr: '' });
-  expect(JSON.parse(stdout)).toEqual(SHOP_RESULTS);
+  expect(JSON.parse(stdout)).toEqual({ ...SHOP_RESULTS, ...differences });
 }

@@ -57,6 +57,8 @@ describe('compiled by tsc to CommonJS', () => {
 });
 
 describe('bundled with packages external', () => {
+  const IN_BUNDLE = { dynamicImport: expect.stringMatching(/bundle's modules.*Import that module at the top/) };
+
   test.each([
     ['as CommonJS', { format: 'cjs', outfile: 'out/main.cjs' }],
     ['as ESM', { format: 'esm', outfile: 'out/main.mjs' }],
@@ -64,13 +66,13 @@ describe('bundled with packages external', () => {
   ])('by esbuild, %s', async (_, options) => {
     const dir = project(shop('commonjs'));
     await esbuild(dir, { packages: 'external', ...options });
-    expectShopResults(await node(dir, [options.outfile]));
+    expectShopResults(await node(dir, [options.outfile]), IN_BUNDLE);
   });
 
   test.each(['production', 'development'])('by webpack, for %s', async (mode) => {
     const dir = project({ ...shop('commonjs'), 'webpack.config.js': webpackConfig(/^[a-z]/) });
     await webpack(dir, mode);
-    expectShopResults(await node(dir, ['out/main.js']));
+    expectShopResults(await node(dir, ['out/main.js']), IN_BUNDLE);
   });
 });
 

@@ -4,7 +4,19 @@ import type { Variable } from 'eslint-scope';
 import type { Node } from 'estree';
 import { isObject, type Properties } from '../../codec/objects.js';
 import type { Script } from '../scripts.js';
-import { ancestorsOf, isCall, isFunction, keyOf, lastNameOf, parentsUnder, unwrapped } from '../syntax.js';
+import {
+  ancestorsOf,
+  contains,
+  isCall,
+  isFunction,
+  keyOf,
+  lastNameOf,
+  parentsUnder,
+  rootOf,
+  startOf,
+  unwrapped,
+} from '../syntax.js';
+import { moduleRunBy } from './bundles.js';
 import { exportsOf, type Import, importOf, type LoadedModule, literalOf, resolveImport } from './modules.js';
 import { outlineOf, type Place } from './outline.js';
 import { isUserFile, shellScripts, userScripts } from './user-scripts.js';
@@ -65,11 +77,18 @@ function returnedUnder(node: Node): Node | undefined {
 }
 
 /** The expression behind an export that a compiler has defined with a getter. */
-function compiledExport(script: Script, name: string): Node | undefined {
+function compiledExport(script: Script, name: string, within: Node): Node | undefined {
   const calls = [...outlineOf(script).calls].filter(([callee]) =>
     /^(_+export|.*exportName__|defineProperty|d)$/.test(callee),
   );
-  for (const { arguments: args } of calls.flatMap(([, some]) => some)) {
+  for (const { arguments: args } of calls
+    .flatMap(([, some]) => some)
+    .filter((call) => contains(within, startOf(call)))) {
+    // webpack also lists them as a name, a getter, a name, a getter.
+    const list = args.find((arg) => arg.type === 'ArrayExpression')?.elements ?? [];
+    const index = list.findIndex((item) => literalOf(item ?? undefined) === name);
+    const listed = index < 0 ? undefined : (returnedUnder(list[index + 1] as Node) ?? list[index + 2]);
+    if (listed) return listed;
     const table = args.find((arg) => arg.type === 'ObjectExpression');
     const isNamed = args.some((arg) => literalOf(arg) === name);
     const entry = isNamed ? args.at(-1) : table?.properties.find((property) => keyOf(property) === name);
@@ -93,6 +112,9 @@ class Search {
     if (isExportsObject(node) && !variables.get(node)?.references.some((item) => item.isWrite())) {
       return this.exported(script, { path: script.path, name: script.path }, path);
     }
+    const inner = isCall(node) && node.arguments.length > 0 && moduleRunBy({ script, node: node.arguments[0] });
+    const wrapped = moduleRunBy({ script, node }) ?? inner;
+    if (wrapped) return this.wrappedExport(script, wrapped, path);
     if (node.type === 'AssignmentExpression') return this.expression(script, node.right, path);
     if (node.type === 'MemberExpression') {
       const key = keyOf(node) ?? literalOf(node.property);
@@ -143,6 +165,19 @@ class Search {
     return added.length === 1 ? this.expression(script, added[0], path.slice(1)) : undefined;
   }
 
+  /** An export of a module that a bundler has wrapped in the function `fn`. */
+  private wrappedExport(script: Script, fn: Node, path: string[]): Definition | undefined {
+    const { variables } = outlineOf(script);
+    const isParameter = (owner: Node): boolean => variables.get(owner)?.defs[0]?.node === fn;
+    const [name = '', ...rest] = path;
+    const isExports = (owner: Node): boolean =>
+      isParameter(owner) || (isParameter(rootOf(owner)) && lastNameOf(owner) === 'exports');
+    const value = assignedTo(script, name, isExports).at(-1) ?? compiledExport(script, name, fn);
+    if (value !== undefined) return this.expression(script, value, rest);
+    const whole = assignedTo(script, 'exports', isParameter).at(-1);
+    return whole && this.expression(script, whole, name === 'default' ? rest : path);
+  }
+
   private imported(script: Script, request: Import, path: string[]): Definition | undefined {
     const module = resolveImport(script, request);
     if (module === undefined) return undefined;
@@ -178,7 +213,7 @@ class Search {
       const own = node.specifiers.find(({ exported }) => lastNameOf(exported) === name)?.local;
       if (own) return node.source ? this.expression(script, node, [lastNameOf(own), ...rest]) : local(lastNameOf(own));
     }
-    const value = assignedTo(script, name, isExportsObject).at(-1) ?? compiledExport(script, name);
+    const value = assignedTo(script, name, isExportsObject).at(-1) ?? compiledExport(script, name, program);
     if (value !== undefined) return this.expression(script, value, rest);
     if (whole !== undefined) return this.expression(script, whole, name === 'default' ? rest : path);
     const stars: Node[] = program.body.filter((node) => node.type === 'ExportAllDeclaration' && !node.exported);
@@ -197,6 +232,8 @@ function isExportOf(name: string): (definition: Definition | undefined) => boole
 }
 
 function installed(module: LoadedModule, path: string[], interop: Import['interop']): Definition {
+  if (module.name.startsWith('node:'))
+    return { kind: 'installed', module, path: path.slice(path[0] === 'default' ? 1 : 0), isWrapped: path.length === 0 };
   const isRequired = interop !== undefined && !module.name.startsWith('file:');
   if (!isRequired || path[0] !== 'default') return { kind: 'installed', module, path, isWrapped: isRequired };
   const exports = exportsOf(module);

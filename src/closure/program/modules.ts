@@ -63,9 +63,11 @@ export function importOf(script: Script, expression: Node): Import | undefined {
   if (/^_*require\d*$/.test(name)) return { specifier, loader: 'require' };
   // Minified, `__webpack_require__` is known by the helpers that hang on it.
   const isWebpack = name === '__webpack_require__' || (name.length <= 2 && outlineOf(script).assignments.has('n'));
-  const external = isWebpack ? externalOf(specifier) : undefined;
+  const isNamed = name === '__webpack_require__' && !/^(\d+$|\.)/.test(specifier);
+  const external = isNamed ? specifier : isWebpack ? externalOf(specifier) : undefined;
   if (external !== undefined) return { specifier: external, loader: 'require' };
-  return name === '__webpack_require__' ? { specifier, loader: 'webpack' } : undefined;
+  const isEvaluated = name === '__webpack_require__' && script.url.startsWith('webpack:');
+  return isEvaluated ? { specifier, loader: 'webpack' } : undefined;
 }
 
 /** The namespace of the ES module at `path`, which is evaluated from `text` unless Node has loaded it already. */

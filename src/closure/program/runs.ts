@@ -16,6 +16,7 @@ import {
   receiverOf,
   startOf,
 } from '../syntax.js';
+import { loadersOf } from './bundles.js';
 import { definitionOf, isReassigned } from './definitions.js';
 import { importsIn, resolveImport } from './modules.js';
 import { functionAround, functionAt, outlineOf, type Place } from './outline.js';
@@ -57,8 +58,8 @@ export const LATER = Number.MAX_SAFE_INTEGER;
 const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
 const BRANCH = /^(IfStatement|SwitchStatement|CatchClause|(Logical|Conditional)Expression)$/;
 const ITERATES = /^(forEach|map|each|forOwn)$/;
-/** Test hooks, and esbuild's wrapper for a module. */
-const ALWAYS_CALLS = /^(before(All|Each)?|describe|__esm)$/;
+/** Test runners' hooks. */
+const ALWAYS_CALLS = /^(before(All|Each)?|describe)$/;
 
 export function compareOrders(a: number[], b: number[]): number {
   const index = a.findIndex((item, i) => item !== b[i]);
@@ -98,6 +99,8 @@ function orderOfScript(script: Script, program: Program): number[] {
 /** The places that call the function, or pass it on. A method is known only by its name. */
 export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): Place[] {
   const { parents, scopes } = outlineOf(script);
+  const loaders = loadersOf({ script, node: fn });
+  if (loaders.length > 0) return loaders;
   // tsx wraps a function in a call of `__name`.
   const holder = receiverOf(fn, parents) === '__name' ? (parents.get(fn) as Node) : fn;
   const parent = parents.get(holder) as Node;
@@ -110,7 +113,9 @@ export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): P
   if (parent.type === 'MethodDefinition' || parent.type === 'Property' || parent.type === 'PropertyDefinition') {
     const owner = parents.get(parents.get(parent) as Node) as Node & { id?: Node };
     const name = keyOf(parent) === 'constructor' ? lastNameOf(owner.id ?? owner) : keyOf(parent);
-    return name ? callsOf(name) : [];
+    const calls = name ? callsOf(name) : [];
+    // A method that the program never calls may be a hook that a package does.
+    return calls.length > 0 ? calls : [{ script, node: holder }];
   }
   if (parent.type === 'AssignmentExpression') return callsOf(lastNameOf(parent.left));
   const declaration =
@@ -148,7 +153,7 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
     const isCallback = receiver !== '' || call === undefined || !contains(call.callee, startOf(mention.node));
     const isCalled = !isCallback || ALWAYS_CALLS.test(receiver) || isCoroutinePart(mention.node, around);
     if (!isCalled && (visit !== undefined || program.isShipped(fn))) continue;
-    const site = { script: mention.script, node: call ?? mention.node };
+    const site = { script: mention.script, node: receiver === '' && isCallback ? mention.node : (call as Node) };
     for (const { order, isCertain, unit, run } of occurrencesOf(site, program, depth + 1)) {
       const isOver = run.at === undefined || run.at >= endOf(site.node);
       const isAwaited = around.get(site.node)?.type === 'AwaitExpression';
@@ -162,7 +167,9 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
   }
   // A callback that has dropped off the stack, as an earlier test has, is taken to have finished.
   const fallback = { order: [LATER, visit?.time ?? 0], at: visit?.isCurrent ? at : undefined, isCertain: true };
-  return runs.length === 0 && visit !== undefined ? [fallback] : runs;
+  if (runs.length === 0 && visit !== undefined) return [fallback];
+  const [first] = runs.sort((a, b) => compareOrders(a.order, b.order));
+  return first !== undefined && loadersOf(fn).length > 0 ? [{ ...first, caller: undefined }] : runs;
 }
 
 /** Whether `test` reads a flag such as `isReady`, which only keeps the code from running twice. */
@@ -183,12 +190,14 @@ function isStateMachine(node: Node): boolean {
   return node.type === 'SwitchStatement' && lastNameOf(node.discriminant) === 'label';
 }
 
-function occurrenceIn(run: Run, { script, node }: Place, body: Node): Occurrence | undefined {
+function occurrenceIn(run: Run, { script, node }: Place, body: Node, isCallSite: boolean): Occurrence | undefined {
   const { parents } = outlineOf(script);
   const { at } = run;
   const chain = ancestorsOf(node, parents);
   let [unit, inner, isCertain, isOnce] = [node, node, run.isCertain, false];
-  let hasRun = at === undefined || at >= startOf(node);
+  // A call counts once it has begun, which for a waiting function shows as a place at its `await`.
+  const begin = startOf(/^(Await|Yield)/.test(chain[0]?.type ?? '') ? chain[0] : node);
+  let hasRun = at === undefined || at >= (isCallSite ? begin : endOf(node));
   for (const outer of chain.slice(0, chain.indexOf(body))) {
     const isRunning = at !== undefined && contains(outer, at);
     const isCondition = 'test' in outer ? outer.test === inner : 'left' in outer && outer.left === inner;
@@ -225,7 +234,7 @@ export function occurrencesOf(place: Place, program: Program, depth = 0): Occurr
     body = functionAround({ script, node: body });
   }
   const occurrences = runsOf({ script, node: body }, program, depth)
-    .flatMap((run) => occurrenceIn(run, place, body) ?? [])
+    .flatMap((run) => occurrenceIn(run, place, body, depth > 0) ?? [])
     .sort((a, b) => compareOrders(a.order, b.order));
   const first = occurrences.find(({ isCertain }) => isCertain);
   return first?.isOnce ? [first] : occurrences;

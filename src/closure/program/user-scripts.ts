@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { isAbsolute, resolve } from 'node:path';
+import { runInThisContext } from 'node:vm';
 import { OWN_ROOT } from '../../common/mirror.js';
 import { realm } from '../../common/realm.js';
 import { internalsOf } from '../inspector.js';
@@ -91,6 +92,11 @@ function listScripts(): Script[] {
   for (const [path, code] of [...required, ...run]) {
     const isCode = /\.[cm]?[jt]sx?$/.test(path) && isUserFile(path);
     if (isCode && !scripts.has(path) && existsSync(path)) scripts.set(path, recover(path, code));
+  }
+  for (const bundle of [...scripts.values()]) {
+    for (const [, literal, url] of textOf(bundle).matchAll(/^eval\((".*sourceURL=(webpack:[^\\"]*).*")\);$/gm)) {
+      if (BUNDLED_MODULE.test(url) && !scripts.has(url)) scripts.set(url, recover(url, runInThisContext(literal)));
+    }
   }
   return [...scripts.values()];
 }

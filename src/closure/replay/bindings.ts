@@ -52,6 +52,9 @@ export interface Found {
   value: unknown;
 }
 
+/** A test runner passes these to a function around the module. */
+const FROM_MODULE_SYSTEM = /^(__filename|__dirname|require|__vite_ssr_import_meta__)$/;
+
 function inScopes(scopes: Scope[], name: string): Found | undefined {
   const scope = scopes.find(({ object }) => Object.hasOwn(object, name));
   return scope && { value: readVariable(scope, name) };
@@ -214,7 +217,9 @@ export function closureOf(unit: Place, text: string, sources: Sources): Closure 
     const named = mentions.filter((item) => lastNameOf(item) === name);
     const mention = named.find(isOuter) ?? named[0];
     const isDeclared =
-      mention !== undefined && (variables.has(mention) || name === 'exports' || shellVariable(name) !== undefined);
+      !FROM_MODULE_SYSTEM.test(name) &&
+      mention !== undefined &&
+      (variables.has(mention) || name === 'exports' || shellVariable(name) !== undefined);
     const found = isDeclared
       ? { value: binder.resolve({ script, node: mention }, [], uses, sources.run) }
       : binder.ambient(name, closure);

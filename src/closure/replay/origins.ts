@@ -14,6 +14,7 @@ import { exportsOf } from '../program/modules.js';
 import { outlineOf, type Place } from '../program/outline.js';
 import { latestStack } from '../program/progress.js';
 import { mentionsOf, type Program } from '../program/runs.js';
+import { isUserFile } from '../program/user-scripts.js';
 import { scriptByUrl, textOf } from '../scripts.js';
 import { contains, isCall, keyOf } from '../syntax.js';
 import type { Expression } from './bindings.js';
@@ -21,7 +22,7 @@ import type { Expression } from './bindings.js';
 /** The driver's `value` is what the expression gives at its `path`. */
 export interface Origin {
   value: object;
-  definition: Expression;
+  definition: Expression | Extract<Definition, { kind: 'installed' }>;
 }
 
 /** The way to a value that was refused: `objects[i + 1]` is the property `keys[i]` of `objects[i]`. */
@@ -108,6 +109,10 @@ function originOn(
   from: number,
   definition: Definition | undefined,
 ): Origin | undefined {
+  if (definition?.kind === 'installed' && !isUserFile(definition.module.path)) {
+    const value = objects.at(-1);
+    return isObject(value) ? { value, definition } : undefined;
+  }
   if (definition?.kind !== 'expression' || /^(Function|Arrow|Class)/.test(definition.node.type)) return undefined;
   const beyond = Math.min(definition.path.length, keys.length - from);
   const value = objects[keys.length - beyond];

@@ -5,13 +5,13 @@ import { Refusal } from '../../codec/refusal.js';
 import { FiresteelError } from '../../common/errors.js';
 import { type Closure, Made } from '../closure.js';
 import { type Shipment, withDependencies } from '../parcel.js';
-import { functionAround, type Place, sourceAt } from '../program/outline.js';
+import { functionAround, outlineOf, type Place, sourceAt } from '../program/outline.js';
 import { familyOf, packageNameOf } from '../program/packages.js';
 import { compareOrders, LATER, type Occurrence, occurrencesOf, type Program, type Run } from '../program/runs.js';
 import { userScripts } from '../program/user-scripts.js';
 import { pathOf, type Script } from '../scripts.js';
 import { type Builder, type Call, Session } from '../session.js';
-import { contains, endOf, startOf } from '../syntax.js';
+import { ancestorsOf, contains, endOf, isFunction, startOf } from '../syntax.js';
 import { type Action, actionsIn, targetsOf } from './actions.js';
 import { closureOf, type Expression } from './bindings.js';
 import { originOf, type Trail } from './origins.js';
@@ -48,7 +48,7 @@ export function inOrder(steps: Iterable<Step>): Step[] {
 /** Why the step cannot be repeated: a fault of its own, or of a value that it needs. */
 export function faultOf(step: Step): Fault | undefined {
   if (step.fault !== undefined || step.shipment === undefined) return step.fault;
-  for (const build of [step, ...buildsOf([step.shipment])].filter(({ action }) => action === undefined)) {
+  for (const build of new Set([...(step.action ? [] : [step]), ...buildsOf([step.shipment])])) {
     // Where only a statement needs the value, that statement can be handed to `onWorkerStart`, and the value copied.
     const missed = build.original
       ? undefined
@@ -72,6 +72,8 @@ export class Planner implements Builder {
   actions: Step[] = [];
   private readonly packages: Packages = new Packages();
   private readonly byValue: WeakMap<object, { step: Step; path: string[] }> = new WeakMap();
+  /** What set-up has put on a package, such as a plugin's function, which workers find in the same place. */
+  private readonly exported: WeakMap<object, Made> = new WeakMap();
   /** The latest step for each expression. A function that is called again builds another value. */
   private readonly byNode: Map<Node, Step> = new Map();
   private readonly byAction: WeakMap<Node, Map<string, Step>> = new WeakMap();
@@ -117,7 +119,7 @@ export class Planner implements Builder {
 
   recipeFor(value: object): Made | undefined {
     const { step, path } = this.byValue.get(value) ?? {};
-    if (step === undefined || step.fault !== undefined) return undefined;
+    if (step === undefined || step.fault !== undefined) return this.exported.get(value);
     this.snapshot(step);
     return step.fault === undefined ? new Made('built', step.handle, path) : undefined;
   }
@@ -127,6 +129,11 @@ export class Planner implements Builder {
     const origin = known === undefined ? originOf(trail, this.call.name, this.program) : undefined;
     if (origin === undefined) return known?.fault?.reason;
     const { value, definition } = origin;
+    if (definition.kind === 'installed') {
+      if (this.exported.has(value) || packageNameOf(definition.module.path) === undefined) return undefined;
+      this.exported.set(value, new Made('export', definition.module.name, definition.path));
+      return true;
+    }
     const earlier = this.byNode.get(definition.node);
     const isAnother =
       definition.path.length === 0 && earlier?.original !== undefined && earlier.original.deref() !== value;
@@ -145,7 +152,7 @@ export class Planner implements Builder {
     return step.fault === undefined || step.fault.reason;
   }
 
-  private stepFor({ script, node }: Expression, run: Run | undefined): Step {
+  private stepFor({ script, node }: Place, run: Run | undefined): Step {
     if (!this.byNode.has(node)) {
       const occurrences = occurrencesOf({ script, node }, this.program);
       const occurrence = occurrences.findLast((item) => item.run.at !== undefined) ?? occurrences.at(-1);
@@ -190,12 +197,26 @@ export class Planner implements Builder {
     }
   }
 
-  private stepAt(action: Action, { unit, order, run, isCertain }: Occurrence): Step {
+  private stepAt(action: Action, { unit, order, run, isCertain }: Occurrence, packages: string[]): Step {
+    if (action.isUsed && action.form === 'call' && isCertain && unit.node === action.node) {
+      // The program may go on to set up the result, as with `const env = nunjucks.configure(…)`.
+      const node = action.isAwaited ? (outlineOf(action.script).parents.get(action.node) as Node) : action.node;
+      return Object.assign(this.stepFor({ script: action.script, node }, run), { action });
+    }
     const steps = this.byAction.get(unit.node) ?? new Map();
     const owners = valuesChangedBy(action).map((value) => value && this.byNode.get(value.node)?.handle.id);
-    const key = `${order[0] === LATER ? LATER : order.slice(0, -1)} ${owners[0]} ${isCertain}`;
+    const key = `${order[0] === LATER ? LATER : order.slice(0, -1)} ${owners[0]} ${isCertain} ${packages}`;
     if (!steps.has(key)) this.byAction.set(unit.node, steps.set(key, new Step(unit, order, run, action)));
     return Object.assign(steps.get(key), { order, run });
+  }
+
+  private isPartOfBuild(action: Action): boolean {
+    const { parents } = outlineOf(action.script);
+    const ancestors = ancestorsOf(action.node, parents).slice(action.isAwaited ? 1 : 0);
+    const end = ancestors.findIndex(isFunction);
+    return (
+      action.form !== 'import' && ancestors.slice(0, end < 0 ? undefined : end).some((node) => this.byNode.has(node))
+    );
   }
 
   /** The steps for the action's occurrences so far, if it changes anything that tasks use. */
@@ -203,15 +224,7 @@ export class Planner implements Builder {
     const packages = packagesChangedBy(action, this.packages);
     const [receiver, ...passed] = valuesChangedBy(action).map((value) => value && this.byNode.get(value.node));
     const builds = [receiver, ...passed].filter((build) => build !== undefined);
-    const isInBuild =
-      action.form !== 'import' &&
-      [...this.byNode.values()].some(
-        ({ unit }) =>
-          unit.script === action.script &&
-          contains(unit.node, startOf(action.node)) &&
-          functionAround(unit) === functionAround(action),
-      );
-    if ((packages.length === 0 && builds.length === 0) || isInBuild) return [];
+    if ((packages.length === 0 && builds.length === 0) || this.isPartOfBuild(action)) return [];
     const inFunction = this.shippedAround({ script: action.script, node: functionAround(action) });
     const occurrences = occurrencesOf(action, program).filter(({ order }) =>
       builds.every((build) => compareOrders(build.order, order) < 0),
@@ -219,7 +232,7 @@ export class Planner implements Builder {
     return occurrences.map((found) => {
       // Loading a file twice does no harm, so it makes no difference whether the program has.
       const occurrence = action.form === 'import' ? { ...found, unit: action, isCertain: true } : found;
-      const step = this.stepAt(action, occurrence);
+      const step = this.stepAt(action, occurrence, packages);
       step.packages = [...new Set([...step.packages, ...packages])];
       step.isOnPlainValue = receiver === undefined ? changesParameters(targetsOf(action).receiver) : !receiver.isOpen;
       // Tasks that call a function do what it does for themselves.

@@ -61,11 +61,12 @@ export function prepare(planner: Planner, own: Shipment[], onWorkerStart: Shipme
     const packages = planner.setUps.length === 0 ? undefined : packagesOf(shipments);
     const builds = buildsOf(shipments);
     const setUps = planner.setUps.filter((step) => step.packages.some((name) => packages?.includes(name)));
-    for (const step of inOrder([...builds, ...builds.flatMap(({ touches }) => touches), ...setUps])) {
+    for (const step of inOrder([...builds, ...setUps].flatMap((step) => [step, ...step.touches]))) {
       if (seen.has(step)) continue;
       seen.add(step);
       const fault = step.action && faultOf(step);
-      const substitute = onWorkerStart.find((fn) => covers(fn, step, fault !== undefined));
+      const isNeeded = builds.includes(step);
+      const substitute = isNeeded ? undefined : onWorkerStart.find((fn) => covers(fn, step, fault !== undefined));
       if (substitute !== undefined) orders.set(substitute, step.order);
       else if (fault === undefined) steps.add(step);
       else if (step.isMissed(fault)) missed.set(step, fault);

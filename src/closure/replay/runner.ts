@@ -86,8 +86,8 @@ export class StepRunner {
         if (step.kind === 'onWorkerStart') await fn();
         else {
           const [value] = await silently(fn);
-          if (step.kind === 'build') this.slots.fill(step.id, value);
-          else if (value instanceof Promise) await value;
+          this.slots.fill(step.id, value);
+          if (step.kind === 'setUp' && value instanceof Promise) await value;
         }
         this.done.set(step.id, { ...step, fn });
       } finally {

@@ -50,7 +50,7 @@ export class Step {
     readonly unit: Place,
     public order: number[],
     public run: Run | undefined,
-    readonly action?: Action,
+    public action?: Action,
   ) {
     steps.set(this.handle, this);
   }
@@ -84,9 +84,10 @@ export class Step {
     this.report = report;
     if (report === undefined) this.fault = { reason: 'takes too long to repeat', isEffect: true };
     else
-      this.fault = this.action
-        ? this.faultOfAction(this.action, report, usesOpen)
-        : this.faultOfBuild(report, usesOpen);
+      this.fault =
+        this.action && !this.original
+          ? this.faultOfAction(this.action, report, usesOpen)
+          : this.faultOfBuild(report, usesOpen);
   }
 
   private faultOfBuild(

@@ -34,6 +34,31 @@ function isSilent(locations: Locations, { branch, otherwise }: Guard): boolean {
   return otherwise === undefined && /Statement$/.test(branch.type) && !own.some(isTelling);
 }
 
+/** A flag that guards nothing but itself records that something happened, for someone to read. */
+function guardsOtherWork(locations: Locations, { branch }: Guard, write: Node): boolean {
+  const region = branch ?? locations.around(write).find(({ type }) => type === 'BlockStatement');
+  return region !== undefined && statementsOf(region).length > (branch === undefined ? 2 : 1);
+}
+
+function isFlagValue(value: Node): boolean {
+  return value.type === 'Literal' || (value.type === 'UnaryExpression' && value.operator === '!');
+}
+
+/** Whether the write fills a table on first use: while a flag says so, or while the table is empty. */
+export function isFirstFilling(locations: Locations, name: string, write: Node): boolean {
+  const region = nodesUnder(locations.around(write).at(-1) as Node);
+  const isFlagged = ({ test }: Guard): boolean =>
+    region.some((node) => {
+      const flag =
+        node.type === 'AssignmentExpression' && isFlagValue(node.right) ? locations.of(node.left) : undefined;
+      return flag?.isOwned === true && flag.name !== name && locations.mentions(test, flag.name);
+    });
+  const isWhileEmpty = ({ test }: Guard): boolean =>
+    nodesUnder(test).some((node) => /^(size|length)$/.test(lastNameOf(node)) && locations.mentions(node, name));
+  const isOnce = (guard: Guard): boolean => isSilent(locations, guard) && (isFlagged(guard) || isWhileEmpty(guard));
+  return !locations.dependsOnParameter(write) && locations.guardsOf(write).some(isOnce);
+}
+
 /** Whether the function around `node` does nothing but give out some state, as `getPool(url)` does. */
 function isGetter(locations: Locations, node: Node): boolean {
   const fn = locations.around(node).at(-1);
@@ -54,8 +79,8 @@ function isGetter(locations: Locations, node: Node): boolean {
 export function isLazy(locations: Locations, name: string, write: Node, value: Node, isConditional: boolean): boolean {
   const guard = guardOn(locations, name, write);
   if ((guard === undefined && !isConditional) || locations.mentions(value, name)) return false;
-  const isFlag = value.type === 'Literal' || (value.type === 'UnaryExpression' && value.operator === '!');
-  if (isFlag) return guard !== undefined && isSilent(locations, guard);
+  if (isFlagValue(value))
+    return guard !== undefined && isSilent(locations, guard) && guardsOtherWork(locations, guard, write);
   if (!locations.dependsOnParameter(value)) return true;
   // What comes from an argument may come from the first row that a thread sees, as a header line does.
   const made = locations.valueOf(value);

@@ -15,7 +15,7 @@ import {
   startOf,
 } from '../syntax.js';
 import { isTarget } from '../uses.js';
-import { isLazy, isLogOnce, isMemo, isNothing, isRefreshed } from './caching.js';
+import { isFirstFilling, isLazy, isLogOnce, isMemo, isNothing, isRefreshed } from './caching.js';
 import { isReport, Locations, nodesUnder, statementsOf } from './locations.js';
 
 /**
@@ -107,11 +107,14 @@ class Reader {
     const { locations, parents } = this;
     const parent = parents.get(node) as Node;
     const read: AccessKind[] = this.isReported(node) ? [] : ['read'];
-    const update = (write: Node): AccessKind[] => (isDiscarded(write, parents) ? ['update'] : ['update', ...read]);
-    const overwrite = (write: Node, value?: Node): AccessKind[] =>
-      this.isReset(name, write, value, isFirst)
-        ? ['reset']
-        : [value === undefined || isNothing(value) ? 'evict' : 'update'];
+    const update = (write: Node): AccessKind[] => {
+      if (isFirstFilling(locations, name, write)) return ['lazy'];
+      return isDiscarded(write, parents) ? ['update'] : ['update', ...read];
+    };
+    const overwrite = (write: Node, value?: Node): AccessKind[] => {
+      if (this.isReset(name, write, value, isFirst)) return ['reset'];
+      return value === undefined || isNothing(value) ? ['evict'] : update(write);
+    };
     const store = (write: Node, key: Node, value: Node, isConditional: boolean): AccessKind[] => {
       const sameEntry = (inner: Node): boolean => this.isEntry(inner, name, key);
       if (locations.sourcesOf(value).some(sameEntry)) return locations.valueOf(value) === value ? update(write) : [];

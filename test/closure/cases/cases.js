@@ -17,8 +17,6 @@ import { z } from 'zod';
 import * as library from './library.js';
 import {
   renamed as alias,
-  bump,
-  calls,
   explode,
   initialise,
   journal,
@@ -28,16 +26,14 @@ import {
   Shape,
   Square,
 } from './library.js';
-
-const same = assert.deepEqual;
-const apply = (sc, f, rows = [1, 2]) => sc.parallelize(rows, 1).map(f).collect();
-const refuses = (sc, f, pattern) => assert.throws(() => sc.range(1).map(f), pattern);
-
-let counter = 0;
-const increment = () => ++counter;
-const current = () => counter;
+import { stateCases } from './state.js';
+import { apply, refuses, same } from './support.js';
+import { thisCases } from './this.js';
 
 export const cases = {
+  ...stateCases,
+  ...thisCases,
+
   async 'values are copied when the transformation is called'(sc) {
     let factor = 2;
     const table = new Map([[1, new Set(['a'])]]);
@@ -252,33 +248,8 @@ export const cases = {
     refuses(
       sc,
       () => Object.keys(config),
-      /Cannot ship a Socket, captured as config\.db\.socket by map at cases\.\w+:\d+.*sc\.resource/,
+      /Cannot ship a Socket, captured as config\.db\.socket by map at support\.\w+:\d+.*sc\.resource/,
     );
-  },
-
-  async "a helper's own state lives on, and is shared only where it was"(sc) {
-    const makeCounter = () => {
-      let n = 0;
-      return () => ++n;
-    };
-    const [a, b] = [makeCounter(), makeCounter()];
-    same(await apply(sc, () => [a(), a(), b()]), [
-      [1, 2, 1],
-      [3, 4, 2],
-    ]);
-    same(await apply(sc, () => [increment(), current()]), [
-      [1, 1],
-      [2, 2],
-    ]);
-    same(await apply(sc, () => [bump(), calls][1]), [1, 2]);
-    let local = 0;
-    const raise = () => local++;
-    const read = () => local;
-    same(await apply(sc, () => [raise(), read()][1]), [1, 2]);
-    const stats = { hits: 0 };
-    const hit = () => stats.hits++;
-    const hits = () => stats.hits;
-    same(await apply(sc, () => [hits(), hit(), hits()][2]), [1, 2]);
   },
 
   async 'an export that a helper assigns to is live under any name'(sc) {
@@ -296,12 +267,6 @@ export const cases = {
     same(await apply(sc, (x) => lowByte(x)), [1, 2]);
   },
 
-  'comparing a row with a captured object by identity is refused'(sc) {
-    const Colour = { RED: { id: 1 }, NONE: null };
-    refuses(sc, (row) => row.colour === Colour.RED, /captured object `Colour.RED` by identity/);
-    sc.range(1).filter((row) => row.colour?.id === Colour.RED.id || row.colour === Colour.NONE);
-  },
-
   async 'a change to a large captured table is noticed'(sc) {
     const users = new Map(Array.from({ length: 5000 }, (_, i) => [i, { name: `user ${i}`, hits: 0 }]));
     await assert.rejects(
@@ -311,23 +276,6 @@ export const cases = {
         .map((user) => user.hits++)
         .count(),
       /changed `users`/,
-    );
-  },
-
-  async 'an instance that changes in use is fresh for each task'(sc) {
-    class Dice {
-      state = 0;
-      roll() {
-        return ++this.state;
-      }
-    }
-    const dice = new Dice();
-    same(
-      await sc
-        .range(0, 8, 1, 4)
-        .map(() => dice.roll())
-        .collect(),
-      [1, 2, 1, 2, 1, 2, 1, 2],
     );
   },
 
@@ -373,16 +321,6 @@ export const cases = {
         .count(),
       /returned a promise.*mapAsync/,
     );
-  },
-
-  'an arrow that uses `this` is shown its own remedy'(sc) {
-    const job = {
-      factor: 2,
-      run() {
-        return sc.range(1).map((x) => x * this.factor);
-      },
-    };
-    assert.throws(() => job.run(), /const \{ factor \} = this/);
   },
 
   async 'a variable that is not initialised yet is refused, and one that is undefined is not'(sc) {

@@ -5,6 +5,7 @@ export const RATE = 3;
 export const journal = [];
 export const unshippable = new WeakMap();
 export let calls = 0;
+export const rejected = [];
 
 const double = (x) => x * 2;
 
@@ -14,6 +15,11 @@ export function quadruple(x) {
 
 export function bump() {
   calls++;
+}
+
+export function screen(x) {
+  if (x < 0) rejected.push(x);
+  return x >= 0;
 }
 
 export class Shape {

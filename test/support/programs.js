@@ -1,0 +1,62 @@
+// Small programs that use packages, each run as a process of its own.
+import { expect } from 'vitest';
+import { CLI, node, project } from './helpers.js';
+
+/** A package with settings, objects that hide their state, and functions that do I/O. */
+const GADGET = `
+  const fs = require('node:fs');
+  const net = require('node:net');
+  const settings = { unit: 'm' };
+  const hooks = [];
+  exports.tweak = (changes) => void Object.assign(settings, changes);
+  exports.setUnit = (unit) => void (settings.unit = unit);
+  exports.register = (name, hook) => {
+    if (hooks.some(([other]) => other === name)) throw new Error(name + ' is registered already');
+    hooks.push([name, hook]);
+  };
+  exports.show = (x) => hooks.reduce((value, [, hook]) => hook(value), x) + settings.unit;
+  exports.configure = (changes, log) => { fs.appendFileSync(log, 'configured\\n'); exports.tweak(changes); };
+  exports.stamp = (file) => fs.appendFileSync(file, 'stamped\\n');
+  exports.stampLater = (file) => void Promise.resolve().then(() => setTimeout(() => exports.stamp(file)));
+  exports.ping = (port) => new Promise((done) => net.connect(port, '127.0.0.1').resume().on('close', done).end());
+  exports.shell = (command) => void require('node:child_process').execSync(command);
+  exports.formatter = (prefix) => { const format = (x) => prefix + x; format.rename = (other) => void (prefix = other); return format; };
+  exports.journal = (file) => { fs.writeFileSync(file, 'opened\\n'); return (x) => x; };
+  exports.Client = class Client {
+    #socket;
+    constructor(port) { this.port = port; }
+    connect() { return new Promise((done) => { this.#socket = net.connect(this.port, '127.0.0.1', done).unref(); }); }
+    get isConnected() { return this.#socket !== undefined; }
+  };`;
+
+const HEADER = `
+  import { Context } from 'firesteel';
+  import gadget from 'gadget';
+  const sc = new Context({ master: 'local[2]', maxTaskFailures: 1 });
+  const print = (value) => console.log(JSON.stringify(value));
+  const show = () => sc.parallelize([1, 2], 2).map((x) => gadget.show(x)).collect();
+`;
+
+/** A project whose job.ts has `sc`, `gadget`, `print` and `show`, and then `job`. */
+export const programWith = (job, files = {}) =>
+  project(
+    {
+      'node_modules/gadget/index.js': GADGET,
+      'job.ts': HEADER + job,
+      'package.json': '{ "type": "module" }',
+      ...files,
+    },
+    ['dayjs', 'decimal.js', 'zod'],
+  );
+
+export const submit = (dir) => node(dir, [CLI, 'submit', 'job.ts']);
+
+/** What the job prints, if it ends well. */
+export async function printedBy(dir) {
+  const { status, stdout, stderr } = await submit(dir);
+  expect({ status, stderr }, stdout).toEqual({ status: 0, stderr: '' });
+  return stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+}
