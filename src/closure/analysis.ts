@@ -57,7 +57,7 @@ function parseAs(source: string, isMethod: boolean): Parsed {
 export function privateRefusal(): Refusal {
   return new Refusal(
     'a function that uses a #private member away from its class',
-    'Copy the value into a local constant first, and use that in the function.',
+    "Copy the value into a local constant first, and use that in the function. For a row's, call a method of its class.",
   );
 }
 
@@ -155,7 +155,10 @@ function study(written: string): Analysis {
   const wrapper = scopes.scopes[1];
 
   if (own('Super').length > 0) {
-    throw new Refusal('a function that uses `super` away from its class', 'Call the method on an instance instead.');
+    throw new Refusal(
+      'a function that uses `super` away from its class',
+      'Write `const method = super.method.bind(this);` before the function, and call that.',
+    );
   }
   if (wrapper.set.get('arguments')?.references.length || (isArrow && own('MetaProperty').length > 0)) {
     throw new Refusal(

@@ -44,7 +44,8 @@ export function thisOf(arrow: AnyFunction): unknown {
   let depth: number | undefined;
   const receiver = debug('debugger; firesteelHatch.value?.([], [], [])', (frames, hatch) => {
     depth ??= frames.length;
-    if (frames.length === depth) {
+    // Starting an async function can run promise hooks first, whose frames are deeper.
+    if (frames.length !== depth + 1) {
       hatch.value = arrow;
       post('Debugger.stepInto');
       return;

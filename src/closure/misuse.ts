@@ -64,7 +64,10 @@ function isData(value: unknown): boolean {
 }
 
 function holdsObjects(collection: unknown): boolean {
-  const items = types.isMap(collection) || types.isSet(collection) ? collection.keys() : collection;
+  // A subclass may compare by value, as the Maps that actions return do.
+  const isNative =
+    (types.isMap(collection) || types.isSet(collection)) && /^(Map|Set)$/.test(collection.constructor.name);
+  const items = isNative ? collection.keys() : collection;
   const [first] = Array.isArray(items) || items !== collection ? (items as Iterable<unknown>) : [];
   return isData(first);
 }

@@ -71,7 +71,7 @@ function isBuiltin(value: unknown): boolean {
   return reference !== undefined && isBuiltinModule(reference.module);
 }
 
-function descriptorOf(object: object, key: string, seesPrivate: boolean): PropertyDescriptor | undefined {
+export function descriptorOf(object: object, key: string, seesPrivate: boolean): PropertyDescriptor | undefined {
   if (key.startsWith(PRIVATE))
     return seesPrivate ? internalsOf(object).privateMembers.get(key.replace(PRIVATE, '#')) : undefined;
   for (let owner = object; owner !== null; owner = Object.getPrototypeOf(owner)) {
@@ -142,7 +142,9 @@ function narrowNamespace(object: Properties, uses: Use[], rules: NarrowingRules,
 
 /** `value`, or a stand-in with just enough of it for `uses`. The code of a class `seesPrivate` members of its `this`. */
 export function narrow(value: unknown, uses: Use[], rules: NarrowingRules, seesPrivate = false, depth = 0): unknown {
-  if (typeof value !== 'object' || value === null || value instanceof Made || isBuiltin(value)) return value;
+  // In a static method, `this` is the class.
+  if (!isObject(value) || (typeof value === 'function' && !seesPrivate) || value instanceof Made || isBuiltin(value))
+    return value;
   if ((rules.isSetUp && rules.referenceTo(value) !== undefined) || rules.mustStayWhole(value)) return value;
   if (isNamespace(value)) return narrowNamespace(value as Properties, uses, rules, depth);
   if (types.isProxy(value) || depth > MAX_DEPTH || HANDLE in value || Array.isArray(value)) return value;

@@ -11,7 +11,7 @@ import { filesOf } from './loads.js';
 import { isNamespace, type NarrowingRules, narrow } from './narrowing.js';
 import { BUNDLE_REMEDY, type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
 import { type Code, DRIVER_ONLY, HANDLE, type Handle, type Loader, PRIVATE, type Shipment, THIS } from './parcel.js';
-import { classByPrototype } from './references.js';
+import { classByPrototype, isBuiltinModule } from './references.js';
 import { positionOf, textOf } from './scripts.js';
 import { showVariable } from './write-messages.js';
 
@@ -33,6 +33,17 @@ export interface Surroundings extends NarrowingRules {
    */
   rescue(variable: Variable | undefined, path: PropertyKey[]): string | undefined;
   isOwnInstance(value: object): boolean;
+  /** Whether a `Doubt` about the value has been raised already, and led to no substitute. */
+  isTrusted(value: object): boolean;
+  /** Notes that it has, and starts the capture again. */
+  trust(value: object): never;
+}
+
+/** The value could be shipped, but is better built again if the program shows how. */
+class Doubt extends Refusal {
+  constructor(readonly value: object) {
+    super(describeType(value));
+  }
 }
 
 const STRICT = /^(?:#!.*|\s|\/\/.*$|\/\*[^*]*\*+(?:[^/*][^*]*\*+)*\/)*['"]use strict['"]/my;
@@ -69,6 +80,7 @@ export class ParcelWriter extends ValueWriter {
     const variable = this.culprit && 'closure' in this.culprit ? this.culprit : undefined;
     const obstacle =
       this.culprit === variable && !this.isForDriver ? this.around.rescue(variable, error.keys) : undefined;
+    if (error instanceof Doubt) this.around.trust(error.value);
     const name = this.culprit?.name ?? this.rootClass?.name;
     const inArgument = error.path.replace(/^\[\d+\]/, '');
     let place = inArgument === '' ? 'passed to' : `found at value${inArgument} in`;
@@ -90,6 +102,7 @@ export class ParcelWriter extends ValueWriter {
       this.make(value, substitute);
       return;
     }
+    if (this.isDoubtful(value) && !this.around.isTrusted(value)) throw new Doubt(value);
     const shared = this.around.findShared(value, this);
     if (shared !== undefined) {
       if (!this.uses.includes(shared[0])) this.uses.push(shared[0]);
@@ -116,6 +129,21 @@ export class ParcelWriter extends ValueWriter {
       this.own.push(value);
       super.object(value);
     }
+  }
+
+  /**
+   * Code that a package generated, such as a compiled validator, may depend on that package's insides. And what lies
+   * deep in a package's exports, such as a metric in a registry, may be there only because the program made it.
+   */
+  private isDoubtful(value: object): boolean {
+    const origin = typeof value === 'function' ? this.around.originOf(value as AnyFunction) : undefined;
+    if (origin?.kind === 'user') return origin.closure.script.url === '';
+    const reference = this.around.isSetUp ? undefined : this.around.referenceTo(value);
+    return (
+      reference !== undefined &&
+      !isBuiltinModule(reference.module) &&
+      reference.path.filter((key) => key !== 'default').length > 1
+    );
   }
 
   private recipeFor(value: object): Made | undefined {
@@ -152,9 +180,6 @@ export class ParcelWriter extends ValueWriter {
         this.value(uses === undefined ? self : narrow(self, uses, this.around, true));
       });
     } else if (origin.kind !== 'user') this.make(fn, origin.made);
-    // Code that a package generated, such as a compiled validator, depends on that package's insides.
-    else if (origin.closure.script.url === '' && origin.closure.variables.length > 0)
-      throw new Refusal('a function that a package generated');
     else this.closure(origin.closure);
   }
 

@@ -87,6 +87,7 @@ export class Session implements Surroundings, UseRules {
   readonly standIns: StandIns = new StandIns();
   /** Caches that hold what cannot be copied, and what workers start from instead. */
   private readonly emptied: Map<object, Made> = new Map();
+  private readonly trusted: Set<object> = new Set();
   private readonly wholes: Set<object> = new Set();
   /** Classes with a parcel of their own, each after those that it uses. */
   private readonly classes: Set<AnyFunction> = new Set();
@@ -150,7 +151,13 @@ export class Session implements Surroundings, UseRules {
   /** Changes when a pass learns anything. */
   private knowledge(): number {
     return (
-      this.version() + this.wholes.size + this.aliased.size + this.classes.size + this.inlined.size + this.emptied.size
+      this.version() +
+      this.wholes.size +
+      this.aliased.size +
+      this.classes.size +
+      this.inlined.size +
+      this.emptied.size +
+      this.trusted.size
     );
   }
 
@@ -372,6 +379,15 @@ export class Session implements Surroundings, UseRules {
 
   substituteFor(value: object): Made | undefined {
     return this.emptied.get(value) ?? this.builder.recipeFor(value);
+  }
+
+  isTrusted(value: object): boolean {
+    return this.trusted.has(value);
+  }
+
+  trust(value: object): never {
+    this.trusted.add(value);
+    throw new Restart();
   }
 
   isOwnInstance(value: object): boolean {

@@ -4,7 +4,14 @@ require('../common/unbundled.cjs');
 
 function load(entry: string): unknown {
   const outside: typeof globalThis = require('node:vm').runInThisContext('globalThis');
-  const requireOutside = outside.process.getBuiltinModule('node:module').createRequire(__filename);
+  const { Module } = outside.process.getBuiltinModule('node:module');
+  // `require` would do, but tsx hooks it, and would compile a second copy of the engine.
+  const requireOutside = (name: string): never => {
+    const path = require('node:path').join(__dirname, name);
+    const module = new Module(path) as NodeJS.Module & { _compile(text: string, path: string, format: string): void };
+    module._compile(require('node:fs').readFileSync(path, 'utf8'), path, 'module');
+    return module.exports as never;
+  };
   if (outside !== globalThis) {
     const { enterSandbox }: typeof import('./sandbox.js') = requireOutside('./sandbox.js');
     enterSandbox({ global: globalThis, createRequire: require('node:module').createRequire });

@@ -62,4 +62,4 @@ export function loadersOf({ script, node: fn }: Place): Place[] {
 
 /** What bundlers turn an `import()` of one of the program's own modules into. */
 export const BUNDLED_IMPORT: RegExp =
-  /Promise\.resolve\(\)\.then\(\(\) ?=> ?\([\w$]+\(\), ?[\w$]+\)\)|\b([\w$]+)\.e\([^()]*\)\.then\((\1\.(t\.)?bind\(|\(\) ?=> ?\(?\1[(.])/;
+  /Promise\.resolve\(\)\.then\(\(\) ?=> ?\([\w$]+\(\), ?[\w$]+\)\)|\b([\w$]+)\.e\((\/\*.*?\*\/)?[^()]*\)\.then\((\1\.(t\.)?bind\(|\(\) ?=> ?\(?\1[(.])/;

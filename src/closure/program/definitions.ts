@@ -58,8 +58,17 @@ function isVoid(node: Node): boolean {
   return node.type === 'AssignmentExpression' ? isVoid(node.right) : 'operator' in node && node.operator === 'void';
 }
 
-function isExportsObject(node: Node): boolean {
-  return lastNameOf(node) === 'exports' && (node.type !== 'MemberExpression' || lastNameOf(node.object) === 'module');
+/** Whether the node is the script's own `module` or `exports`, which a test runner may pass to a function around it. */
+function isAmbient(script: Script, node: Node, name: string): boolean {
+  const { variables, parents } = outlineOf(script);
+  const declaration = variables.get(node)?.defs[0]?.node;
+  const isOwn = declaration === undefined || parents.get(declaration)?.type === 'ExpressionStatement';
+  return node.type === 'Identifier' && node.name === name && isOwn;
+}
+
+function isExportsObject(script: Script, node: Node): boolean {
+  if (node.type !== 'MemberExpression') return isAmbient(script, node, 'exports');
+  return keyOf(node) === 'exports' && isAmbient(script, node.object, 'module');
 }
 
 /** What the script assigns to the property `key` of the objects that pass `test`. tsc first sets exports to `void 0`. */
@@ -109,7 +118,7 @@ class Search {
     const request = importOf(script, node);
     if (request !== undefined) return this.imported(script, request, path);
     const { variables } = outlineOf(script);
-    if (isExportsObject(node) && !variables.get(node)?.references.some((item) => item.isWrite())) {
+    if (isExportsObject(script, node)) {
       return this.exported(script, { path: script.path, name: script.path }, path);
     }
     const inner = isCall(node) && node.arguments.length > 0 && moduleRunBy({ script, node: node.arguments[0] });
@@ -188,7 +197,7 @@ class Search {
 
   exported(script: Script, module: LoadedModule, path: string[]): Definition | undefined {
     const { program, calls, scopes } = outlineOf(script);
-    const whole = assignedTo(script, 'exports', (owner) => lastNameOf(owner) === 'module').findLast(
+    const whole = assignedTo(script, 'exports', (owner) => isAmbient(script, owner, 'module')).findLast(
       (node) => !isCall(node) || lastNameOf(node.callee) !== '__toCommonJS',
     );
     const [name, ...rest] = path;
@@ -213,7 +222,9 @@ class Search {
       const own = node.specifiers.find(({ exported }) => lastNameOf(exported) === name)?.local;
       if (own) return node.source ? this.expression(script, node, [lastNameOf(own), ...rest]) : local(lastNameOf(own));
     }
-    const value = assignedTo(script, name, isExportsObject).at(-1) ?? compiledExport(script, name, program);
+    const value =
+      assignedTo(script, name, (owner) => isExportsObject(script, owner)).at(-1) ??
+      compiledExport(script, name, program);
     if (value !== undefined) return this.expression(script, value, rest);
     if (whole !== undefined) return this.expression(script, whole, name === 'default' ? rest : path);
     const stars: Node[] = program.body.filter((node) => node.type === 'ExportAllDeclaration' && !node.exported);
@@ -221,7 +232,9 @@ class Search {
       if (/exportStar|export_star|reExport|exportAll/.test(callee))
         stars.push(...some.flatMap((call) => call.arguments));
     }
-    const found = stars.filter((node) => !isExportsObject(node)).map((node) => this.expression(script, node, path));
+    const found = stars
+      .filter((node) => !isExportsObject(script, node))
+      .map((node) => this.expression(script, node, path));
     return found.find((item) => item?.kind === 'expression' && item.path[0] !== name) ?? found.find(isExportOf(name));
   }
 }

@@ -7,7 +7,7 @@ import type { Node } from 'estree';
 import { realm } from '../../common/realm.js';
 import { pathOf, type Script, scriptByUrl, textOf } from '../scripts.js';
 import { isCall, lastNameOf, unwrapped } from '../syntax.js';
-import { outlineOf } from './outline.js';
+import { outlineOf, sourceAt } from './outline.js';
 import { mainFile, userScripts, viteModules } from './user-scripts.js';
 
 export interface Import {
@@ -42,6 +42,12 @@ function externalOf(id: string): string | undefined {
   return bundles.map((script) => factory.exec(textOf(script))?.[1]).find(Boolean);
 }
 
+function isMinifiedInterop(script: Script, callee: Node): boolean {
+  const declaration = outlineOf(script).variables.get(callee)?.defs[0]?.node;
+  const text = declaration === undefined ? '' : sourceAt({ script, node: declaration });
+  return text.length < 400 && text.includes('.__esModule');
+}
+
 /** What the expression imports, if that is all that it does. */
 export function importOf(script: Script, expression: Node): Import | undefined {
   const node = unwrapped(expression);
@@ -52,7 +58,7 @@ export function importOf(script: Script, expression: Node): Import | undefined {
   }
   if (!isCall(node) || node.arguments.length === 0) return undefined;
   const name = lastNameOf(node.callee);
-  if (INTEROP.test(name)) {
+  if (INTEROP.test(name) || (isCall(node.arguments[0]) && isMinifiedInterop(script, node.callee))) {
     const inner = importOf(script, node.arguments[0]);
     return inner && { ...inner, interop: literalOf(node.arguments[1]) === '1' ? 'always' : 'unlessMarked' };
   }

@@ -1,7 +1,7 @@
 // Installed packages by name, and what each depends on.
 import { existsSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { OWN_ROOT } from '../../common/mirror.js';
 import { packageRootOf } from '../scripts.js';
 
@@ -14,7 +14,7 @@ export function* foldersFrom(folder: string): Generator<string> {
 
 /** Where Node would find the package from `folder`. */
 export function findPackage(name: string, folder: string): string | undefined {
-  return [...foldersFrom(folder)].map((ancestor) => join(ancestor, 'node_modules', name)).find(existsSync);
+  return [...foldersFrom(folder)].map((ancestor) => resolve(ancestor, 'node_modules', name)).find(existsSync);
 }
 
 export function dependenciesOf(root: string): string[] {

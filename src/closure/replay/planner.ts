@@ -234,7 +234,10 @@ export class Planner implements Builder {
       const occurrence = action.form === 'import' ? { ...found, unit: action, isCertain: true } : found;
       const step = this.stepAt(action, occurrence, packages);
       step.packages = [...new Set([...step.packages, ...packages])];
-      step.isOnPlainValue = receiver === undefined ? changesParameters(targetsOf(action).receiver) : !receiver.isOpen;
+      const callee = targetsOf(action).receiver;
+      const isLogger = typeof Reflect.get(receiver?.original?.deref() ?? {}, 'info') === 'function';
+      step.isOnPlainValue =
+        receiver === undefined ? changesParameters(callee) : !receiver.isOpen && !isLogger && callee?.path.length !== 0;
       // Tasks that call a function do what it does for themselves.
       step.isOptional = inFunction?.isClass === false && !occurrence.isOnce;
       for (const build of builds) if (!build.touches.includes(step)) build.touches.push(step);

@@ -3,12 +3,13 @@ import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bufferOf } from '../../codec/bytes.js';
-import { isObject } from '../../codec/objects.js';
 import { Cancelled } from '../../common/errors.js';
 import type { StepPlan } from '../parcel.js';
 import type { Reviver } from '../revive.js';
 import type { Root } from '../state/watch.js';
 import { Slots } from './slots.js';
+
+const FLUSH_MS = 2000;
 
 /** Set-up cannot be undone, so a thread that has had other set-up than a stage needs is replaced. */
 export class StaleThread extends Cancelled {}
@@ -107,7 +108,9 @@ export class StepRunner {
     if (this.done.get(id)?.kind !== 'build') return;
     this.done.delete(id);
     this.slots.forget(id);
-    if (isObject(value) && typeof value.flush === 'function' && typeof value.info === 'function') value.flush();
+    const { flush, info } = Object(value);
+    // The timer also keeps the thread awake for the logger's own, which does not.
+    if (flush && info) await Promise.race([new Promise((done) => flush.call(value, done)), sleep(FLUSH_MS)]);
     do await sleep(1);
     while (process.getActiveResourcesInfo().some((type) => type.startsWith('FSReq')));
   }

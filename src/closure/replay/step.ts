@@ -7,7 +7,7 @@ import { isCall, lastNameOf } from '../syntax.js';
 import type { Action } from './actions.js';
 import type { Found } from './bindings.js';
 import type { Report } from './rehearsal-thread.js';
-import { CHANGES_ARGUMENT, CONFIGURES, CONNECTS, HAS_EFFECT, INITIALISES, LISTENS, MAKES } from './verbs.js';
+import { CHANGES_ARGUMENT, CONFIGURES, CONNECTS, HAS_EFFECT, INITIALISES, LISTENS, MAKES, SETS } from './verbs.js';
 
 /** Why a statement is not repeated. `reason` completes "it …". */
 export interface Fault {
@@ -146,7 +146,7 @@ export class Step {
       (isHelper && isOwnData && !this.packages.includes('dayjs'))
     )
       return false;
-    if (INITIALISES.test(verb)) return true;
+    if (INITIALISES.test(verb) || (this.packages.length > 0 && SETS.test(verb))) return true;
     return !fault.isEffect && !isAwaited && (CONFIGURES.test(verb) || this.isOnPlainValue);
   }
 }

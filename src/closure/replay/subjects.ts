@@ -1,11 +1,13 @@
 // Which of the program's actions bear on the packages that tasks use, on the builtins, and on rebuilt values.
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Node } from 'estree';
 import type { Definition } from '../program/definitions.js';
 import { outlineOf, type Place } from '../program/outline.js';
-import { packageNameOf } from '../program/packages.js';
+import { dependenciesOf, findPackage, packageNameOf } from '../program/packages.js';
 import { stemOf } from '../program/runs.js';
 import { isUserFile, shellScripts } from '../program/user-scripts.js';
-import { type Script, textOf } from '../scripts.js';
+import { packageRootOf, type Script, textOf } from '../scripts.js';
 import { isFunction, lastNameOf, parentsUnder, rootOf } from '../syntax.js';
 import { type Action, targetsOf } from './actions.js';
 import { CONFIGURES, INITIALISES } from './verbs.js';
@@ -23,6 +25,10 @@ const MAY_CHANGE_BUILTINS = new RegExp(
   ].join('|'),
   'm',
 );
+
+/** A call at the start of a line, and so at the top level, that sets a package up. */
+const SETS_UP_ON_LOAD = /^[\w$.]+\.(extend|set\w*|locale|use|register\w*|mixin)\(/m;
+const setsUp: Map<string, boolean> = new Map();
 
 /** The packages that tasks use, with all that those depend on. */
 export class Packages {
@@ -47,8 +53,18 @@ export class Packages {
     return this.direct.has(name) || [...this.direct].some((used) => name.startsWith(`${used}-`));
   }
 
+  /** Those that loading `file`, of another package, seems to set up. An import that `isBare` can have no other purpose. */
+  setUpBy(file: string, isBare: boolean): string[] {
+    const names = dependenciesOf(packageRootOf(file) as string).filter((name) => this.direct.has(name));
+    if (isBare || names.length === 0) return names;
+    if (!setsUp.has(file)) setsUp.set(file, SETS_UP_ON_LOAD.test(readFileSync(file, 'utf8')));
+    return setsUp.get(file) ? names : [];
+  }
+
   isMentionedIn(script: Script): boolean {
-    return [...specifiersIn(script)].some((name) => this.includes(name));
+    return [...specifiersIn(script)].some(
+      (name) => this.includes(name) || neededBy(name, script).some((other) => this.direct.has(other)),
+    );
   }
 }
 
@@ -63,6 +79,17 @@ function specifiersIn(script: Script): Set<string> {
     specifiers.set(script, new Set(Array.from(textOf(script).matchAll(pattern), ([, name]) => name)));
   }
   return specifiers.get(script) as Set<string>;
+}
+
+const needs: Map<string, string[]> = new Map();
+
+/** What the package depends on directly. */
+function neededBy(name: string, script: Script): string[] {
+  if (!needs.has(name)) {
+    const root = findPackage(name, dirname(script.path));
+    needs.set(name, root === undefined || name === 'firesteel' ? [] : dependenciesOf(root));
+  }
+  return needs.get(name) as string[];
 }
 
 function mayChangeBuiltins(script: Script): boolean {
@@ -107,7 +134,9 @@ export function packagesChangedBy(action: Action, used: Packages): string[] {
   if (form === 'import') {
     // Loading another file of a package may register something, as a locale's does.
     if (own !== undefined && used.isOwnOrPlugin(own)) return [own];
-    return own !== undefined && !isUsed ? [''] : [];
+    const prepared =
+      receiver?.kind === 'installed' && own !== undefined ? used.setUpBy(receiver.module.path, !isUsed) : [];
+    return prepared.length > 0 || own === undefined || isUsed ? prepared : [''];
   }
   if (form === 'assignment' && isBuiltin(receiver))
     return /^(stackTraceLimit|prepareStackTrace)$/.test(verb) ? [] : [''];

@@ -18,7 +18,10 @@ export const CONNECTS: RegExp = /^(\$?connect|open)$/;
 
 /** It changes a setting. */
 export const CONFIGURES: RegExp =
-  /^((set|add|define|enable|disable|install|apply|extend|use|update|unregister|remove|reset)([A-Z_]\w*)?|locale|language|mixin|plugin|seed|assign|defineProperty)$/;
+  /^(?!.*Sync$)((set|add|define|enable|disable|install|apply|extend|use|unregister)([A-Z_]\w*)?|(update|remove|reset)[A-Z]\w*|locale|language|mixin|plugin|seed|assign|defineProperty)$/;
+
+/** On a package, it changes a setting even if it also does I/O. */
+export const SETS: RegExp = /^(set|define|enable|disable)[A-Z]\w*(?<!Sync)$/;
 
 /** Helpers such as lodash's use these for changing their first argument. */
 export const CHANGES_ARGUMENT: RegExp = /^(set|setWith|setProperty|extend|add|update|remove|assign)$/;

@@ -45,7 +45,7 @@ export interface Effects {
   filled: string[];
   /** False when the function cannot change any object but those that it makes. */
   mayWrite: boolean;
-  /** The names of the functions that it calls without awaiting or using the result. */
+  /** The names of the functions that it calls without awaiting or returning the result. */
   unawaited: string[];
   isAsync: boolean;
 }
@@ -224,8 +224,12 @@ function mayWriteAt(node: Node, locations: Locations): boolean {
 }
 
 function unawaitedAt(node: Node, parents: Parents): string[] {
-  if (node.type !== 'CallExpression' || !isDiscarded(node, parents)) return [];
-  if (/^(Await|Yield)Expression$/.test(parents.get(node)?.type ?? '')) return [];
+  if (node.type !== 'CallExpression') return [];
+  const fate = ancestorsOf(node, parents).find(
+    ({ type }) => !/^(Member|Call|Chain|Conditional|Logical|Array)Expression$/.test(type),
+  );
+  const isReturned = fate?.type === 'ReturnStatement' || (isFunction(fate) && !isDiscarded(node, parents));
+  if (isReturned || /^(Await|Yield)Expression$/.test(fate?.type ?? '')) return [];
   const startsPromise = [node.callee, ...node.arguments].some((part) => isFunction(part) && part.async);
   return [startsPromise || isCoroutinePart(node.arguments[0] ?? node, parents) ? 'then' : lastNameOf(node.callee)];
 }

@@ -1,19 +1,16 @@
 // Decides which of the state that some functions capture a task may change. A change is harmless when it can alter
 // no result and nothing outside the task reads it. Workers watch all other state, and fail a task that changes it.
 import { types } from 'node:util';
-import { isObject, type Properties } from '../../codec/objects.js';
+import { isObject, type Properties, sourceOf } from '../../codec/objects.js';
 import type { Closure, Variable } from '../closure.js';
-import { isNamespace } from '../narrowing.js';
+import { descriptorOf, isNamespace } from '../narrowing.js';
 import type { StatePolicy } from '../parcel.js';
-import type { Use } from '../uses.js';
 import type { Access, AccessKind } from './effects.js';
-import { outsideUsesOf } from './observers.js';
+import { type OutsideUse, outsideUsesOf } from './observers.js';
 
 /** `scratch` is overwritten before each use, and `unread` is only ever written. */
 type Role = 'lazy' | 'memo' | 'scratch' | 'unread';
 
-/** What other code may do with a memo, and not miss the entries that tasks made. */
-const MANAGES_CACHE = /^(get|has|set|delete|clear)$/;
 const MAX_FIELD_DEPTH = 3;
 
 /** The methods that the task's code can call, going by their names. */
@@ -53,6 +50,12 @@ function pathsTo(value: unknown, field: string, depth = 0): string[][] {
     isNamespace(value) ? value[key] : Object.getOwnPropertyDescriptor(value, key)?.value;
   const inner = keys.flatMap((key) => pathsTo(read(key), field, depth + 1).map((path) => [key, ...path]));
   return Object.hasOwn(value, field) ? [[field], ...inner] : inner;
+}
+
+/** The source of a getter or a method. */
+function codeOfMember(object: object, key: string): string | undefined {
+  const { get, value } = descriptorOf(object, key, false) ?? {};
+  return typeof (get ?? value) === 'function' ? sourceOf(get ?? value) : undefined;
 }
 
 export class StateAnalysis {
@@ -102,35 +105,36 @@ export class StateAnalysis {
     });
   }
 
+  /** Whether `use` sees the state that is at the path `own` in `holder`. */
+  private observes(use: OutsideUse, holder: unknown, own: string[], role: Role): boolean {
+    const { path, action, method, isTest, isByOwner } = use;
+    const fork = own.findIndex((key, i) => path[i] !== key);
+    if (fork < 0 && role === 'lazy') return !isTest && !isByOwner && action !== 'call';
+    if (fork < 0) return role !== 'memo' || !(isByOwner || /^(clear|delete)$/.test(method ?? ''));
+    if (role === 'memo' || role === 'lazy') return false;
+    if (path.length <= fork) return role === 'unread';
+    // Another member is looked at. A getter or a method that tasks do not call may read the state.
+    const owner = path.slice(0, fork).reduce((outer, key) => (outer as Properties)[key], holder);
+    const code = codeOfMember(owner as object, path[fork]);
+    return code !== undefined && !this.reached.has(path[fork]) && (role === 'unread' || code.includes(`.${own[fork]}`));
+  }
+
   private isObserved(name: string, role: Role): boolean {
     const holders = this.holdersOf(name);
-    const readers = new Set(
-      this.accesses
-        .get(name)
-        ?.filter(({ kind }) => kind === 'read' || kind === 'fetch')
-        .map(({ member }) => member),
-    );
-    const observes = ({ path, action, method }: Use, own: string[]): boolean => {
-      if (own.every((key, i) => path[i] === key))
-        return role !== 'memo' || action !== 'call' || !MANAGES_CACHE.test(method ?? '');
-      const isWhole = path.every((key, i) => own[i] === key);
-      const isUnusedMethod = path.some((key) => readers.has(key) && !this.reached.has(key));
-      return role === 'unread'
-        ? isWhole || (action === 'call' && !this.reached.has(method)) || isUnusedMethod
-        : role === 'scratch' && isUnusedMethod;
-    };
     if (holders.length === 0) return role === 'unread';
     return holders.some(([variable, path]) => {
-      const isExport = path.length > 0 && isNamespace(variable.value as Properties);
-      const uses = outsideUsesOf(variable, isExport ? path[0] : undefined, this.closures);
-      return uses === undefined ? role === 'unread' : uses.some((use) => observes(use, path.slice(isExport ? 1 : 0)));
+      const key = path.length > 0 && isNamespace(variable.value as Properties) ? path[0] : undefined;
+      const [holder, own] =
+        key === undefined ? [variable.value, path] : [(variable.value as Properties)[key], path.slice(1)];
+      const { uses, isComplete } = outsideUsesOf(variable, key, this.closures);
+      return (role === 'unread' && !isComplete) || uses.some((use) => this.observes(use, holder, own, role));
     });
   }
 
   /** Whether a task may change the state of this name. */
   isFree(name: string): boolean {
     const role = /^\d/.test(name) ? undefined : this.roleOf(name);
-    if (role === undefined || role === 'lazy') return role === 'lazy';
+    if (role === undefined) return false;
     // What the operator's own function captures and fills is meant as a result, whether or not anything reads it yet.
     const isResult =
       role === 'unread' && this.direct.some(({ variables }) => variables.some((variable) => variable.name === name));

@@ -3,7 +3,7 @@
 import { types } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { bufferOf } from '../../codec/bytes.js';
-import { areNumbers, classOfPrototype, isObject, type Properties } from '../../codec/objects.js';
+import { areNumbers, classOfPrototype, isNative, isObject, type Properties } from '../../codec/objects.js';
 import { showAccess } from '../../common/text.js';
 import type { StatePolicy } from '../parcel.js';
 import { byName, revived, withAccessors } from '../revive.js';
@@ -111,7 +111,15 @@ function isOpaque(object: object): boolean {
   const prototype = Object.getPrototypeOf(object);
   if (prototype === Object.prototype || prototype === Array.prototype || prototype === null) return false;
   const type = classOfPrototype(prototype);
-  return object instanceof RegExp || (type !== undefined && byName.has(type));
+  return (
+    object instanceof RegExp ||
+    (type !== undefined &&
+      !revived.has(type) &&
+      !isNative(type) &&
+      !ArrayBuffer.isView(object) &&
+      !(object instanceof URL) &&
+      !(object instanceof URLSearchParams))
+  );
 }
 
 /** A value to watch, and what to call it. */
@@ -170,7 +178,7 @@ export class Watch {
     const take = (child: object, isFilled: boolean, isLoose: boolean): void => {
       if (seen.has(child) || byName.has(child) || types.isProxy(child)) return;
       seen.add(child);
-      if (typeof child === 'function' && !enters(child)) return;
+      if (typeof child === 'function' && !(revived.has(child) && enters(child))) return;
       (isLoose || (!isFilled && isOpaque(child)) ? looseStack : stack).push(child);
     };
     const onChild = (child: object, key: unknown): void => {
