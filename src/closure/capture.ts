@@ -7,7 +7,7 @@ import { describeType, Refusal } from '../codec/refusal.js';
 import { checkStores, checkUses } from './misuse.js';
 import { RESOURCE_REMEDY } from './origins.js';
 import { type Shipment, withDependencies } from './parcel.js';
-import { noteCaller } from './program/user-scripts.js';
+import { forgetScripts, noteCaller } from './program/user-scripts.js';
 import { forgetIndexed, indexBuiltins, indexPackages } from './references.js';
 import { buildsOf, faultOf, filesUsedBy, Planner } from './replay/planner.js';
 import { type Preparation, prepare, refusalOf } from './replay/preparation.js';
@@ -23,6 +23,7 @@ let planner: Planner = new Planner();
 export function forgetProgram(): void {
   planner = new Planner();
   forgetIndexed();
+  forgetScripts();
   endRehearsal();
 }
 

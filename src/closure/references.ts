@@ -6,7 +6,7 @@ import { type AnyFunction, isObject, isPlainObject, type Properties, sourceOf } 
 import { realm } from '../common/realm.js';
 import { KERNELS } from './parcel.js';
 import { requireModule } from './program/modules.js';
-import { mainFile } from './program/user-scripts.js';
+import { requiredModules } from './program/user-scripts.js';
 import { allScripts, packageRootOf, pathOf } from './scripts.js';
 
 export interface Reference {
@@ -200,7 +200,7 @@ export function indexPackages(): void {
       add(script.url, () => requireModule(script.path));
     }
   }
-  for (const [path, module] of Object.entries(realm.createRequire(mainFile()).cache)) {
+  for (const [path, module] of Object.entries(requiredModules())) {
     if (module !== undefined && module.loaded !== false && packageRootOf(path) !== undefined)
       add(path, () => module.exports);
   }

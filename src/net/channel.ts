@@ -5,7 +5,8 @@
 //
 // An empty frame is a heartbeat, or with both flags a goodbye. Either may come between the frames of a message.
 import type { Duplex } from 'node:stream';
-import { Packr } from 'msgpackr';
+// The package's main entry also loads a native addon, which costs every process and thread more than it saves here.
+import { Packr } from 'msgpackr/pack';
 import { MB } from '../common/text.js';
 
 export const MAX_FRAME_BYTES: number = 2 * MB;

@@ -8,7 +8,7 @@ import { realm } from '../../common/realm.js';
 import { pathOf, type Script, scriptByUrl, textOf } from '../scripts.js';
 import { isCall, lastNameOf, unwrapped } from '../syntax.js';
 import { outlineOf, sourceAt } from './outline.js';
-import { mainFile, userScripts, viteModules } from './user-scripts.js';
+import { mainFile, requiredModules, userScripts, viteModules } from './user-scripts.js';
 
 export interface Import {
   specifier: string;
@@ -101,7 +101,7 @@ function resolve({ specifier, loader }: Import, from: string): LoadedModule | un
   if (loader === 'vite' && specifier.startsWith('/')) {
     const inRoot = join(Reflect.get(globalThis, '__vitest_worker__')?.config.root ?? '', specifier);
     const path = (existsSync(inRoot) ? inRoot : specifier.replace(/^\/@fs/, '')).replace(/\?.*/, '');
-    return path in realm.createRequire(from).cache ? both(path) : { path, name: pathToFileURL(path).href };
+    return path in requiredModules() ? both(path) : { path, name: pathToFileURL(path).href };
   }
   const url = resolveAsImport(specifier, from);
   return { path: pathOf(url), name: url.startsWith('file:') ? url : pathToFileURL(pathOf(url)).href };
@@ -126,7 +126,7 @@ export function resolveImport(script: Script, request: Import): LoadedModule | u
 export function exportsOf({ path, name }: LoadedModule): unknown {
   const fromVite = viteModules()?.get(path);
   if (fromVite?.meta?.code !== undefined) return fromVite.exports;
-  const required = realm.createRequire(mainFile()).cache[path];
+  const required = requiredModules()[path];
   if (!name.startsWith('file:')) return required?.exports;
   if (scriptByUrl(pathToFileURL(path).href)?.isModule !== true) {
     return required && { __esModule: true, ...required.exports, default: required.exports };

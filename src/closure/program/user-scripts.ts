@@ -26,6 +26,14 @@ export function mainFile(): string {
   return existsSync(script) && !script.includes('node_modules') ? realpathSync(script) : resolve('index.js');
 }
 
+const caches: WeakMap<object, NodeJS.Require['cache']> = new WeakMap();
+
+/** The CommonJS modules that the program has loaded, by their paths. */
+export function requiredModules(): NodeJS.Require['cache'] {
+  if (!caches.has(realm.global)) caches.set(realm.global, realm.createRequire(mainFile()).cache);
+  return caches.get(realm.global) as NodeJS.Require['cache'];
+}
+
 export function noteCaller(packageRoot: string | undefined): void {
   if (packageRoot !== undefined) callers.add(packageRoot);
 }
@@ -87,7 +95,7 @@ function listScripts(): Script[] {
     (script) => (isUserFile(script.path) || BUNDLED_MODULE.test(script.url) || isTyped(script)) && isInRealm(script),
   );
   const scripts = new Map(loaded.filter((script) => textOf(script) !== '').map((script) => [script.path, script]));
-  const required = Object.keys(realm.createRequire(mainFile()).cache).map((path) => [path, undefined] as const);
+  const required = Object.keys(requiredModules()).map((path) => [path, undefined] as const);
   const run = Array.from(viteModules() ?? [], ([path, { meta }]) => [path, meta?.code] as const);
   for (const [path, code] of [...required, ...run]) {
     const isCode = /\.[cm]?[jt]sx?$/.test(path) && isUserFile(path);
@@ -103,18 +111,19 @@ function listScripts(): Script[] {
 
 let listed: { scripts: Script[]; stack: unknown; signs: string; places: number } | undefined;
 
+export function forgetScripts(): void {
+  listed = undefined;
+}
+
 /** In the order that they were loaded. Listing is slow, so it is done again only on a sign that more have loaded. */
 export function userScripts(): Script[] {
   if (listed?.stack !== latestStack() || listed.scripts.length === 0) {
-    const required = Object.keys(realm.createRequire(mainFile()).cache).length;
+    const required = Object.keys(requiredModules()).length;
     const signs = `${required} ${viteModules()?.size} ${scriptCount()} ${callers.size} ${shellInputs.length}`;
     // Nothing shows that `import()` has loaded a module, so each new place in a program that has one is such a sign.
     const mayImport =
       listed?.places !== placesVisited() && listed?.scripts.some((script) => textOf(script).includes('import('));
-    const isCurrent =
-      listed?.signs === signs &&
-      !mayImport &&
-      listed.scripts.every((script) => script.contextId === 0 || isInRealm(script));
+    const isCurrent = listed?.signs === signs && !mayImport;
     listed = {
       scripts: listed && isCurrent ? listed.scripts : listScripts(),
       stack: latestStack(),
