@@ -11,8 +11,10 @@ import { filesOf } from './loads.js';
 import { isNamespace, type NarrowingRules, narrow } from './narrowing.js';
 import { BUNDLE_REMEDY, type Origin, RESOURCE_REMEDY, recipeForBuiltin } from './origins.js';
 import { type Code, DRIVER_ONLY, HANDLE, type Handle, type Loader, PRIVATE, type Shipment, THIS } from './parcel.js';
+import { holdsPackages } from './program/bundles.js';
 import { classByPrototype, isBuiltinModule } from './references.js';
 import { positionOf, textOf } from './scripts.js';
+import { Doubt, type Substitutes } from './substitutes.js';
 import { showVariable } from './write-messages.js';
 
 /** What a writer needs from the capture that it is a part of. */
@@ -25,25 +27,8 @@ export interface Surroundings extends NarrowingRules {
   findShared(value: object, writer: ParcelWriter): [Shipment, number] | undefined;
   /** The call that is being captured: `map at job.ts:14`. */
   describe(): string;
-  /** How a worker makes its own in place of a value that has been found not to be copyable. */
-  substituteFor(value: object): Made | undefined;
-  /**
-   * Looks for a substitute for something on the `path` from a variable, or from the operator's arguments, to a value
-   * that was refused. If there is one, it throws, and the capture starts again. Otherwise it may say why not.
-   */
-  rescue(variable: Variable | undefined, path: PropertyKey[]): string | undefined;
+  readonly substitutes: Substitutes;
   isOwnInstance(value: object): boolean;
-  /** Whether a `Doubt` about the value has been raised already, and led to no substitute. */
-  isTrusted(value: object): boolean;
-  /** Notes that it has, and starts the capture again. */
-  trust(value: object): never;
-}
-
-/** The value could be shipped, but is better built again if the program shows how. */
-class Doubt extends Refusal {
-  constructor(readonly value: object) {
-    super(describeType(value));
-  }
 }
 
 const STRICT = /^(?:#!.*|\s|\/\/.*$|\/\*[^*]*\*+(?:[^/*][^*]*\*+)*\/)*['"]use strict['"]/my;
@@ -79,17 +64,15 @@ export class ParcelWriter extends ValueWriter {
     if (!(error instanceof Refusal)) return error;
     const variable = this.culprit && 'closure' in this.culprit ? this.culprit : undefined;
     const obstacle =
-      this.culprit === variable && !this.isForDriver ? this.around.rescue(variable, error.keys) : undefined;
-    if (error instanceof Doubt) this.around.trust(error.value);
+      this.culprit === variable && !this.isForDriver ? this.around.substitutes.find(variable, error) : undefined;
+    this.around.substitutes.dismiss(error);
     const name = this.culprit?.name ?? this.rootClass?.name;
     const inArgument = error.path.replace(/^\[\d+\]/, '');
     let place = inArgument === '' ? 'passed to' : `found at value${inArgument} in`;
     if (name !== undefined) place = `captured as ${showVariable(name, error.path)} by`;
     const message = `Cannot ship ${error.what}, ${place} ${this.around.describe()}.`;
     const why = obstacle ? ` Workers cannot build it again, because it ${obstacle}.` : '';
-    const isBundled =
-      variable !== undefined &&
-      /^\/\/ .*node_modules\/|^\/\*\*\*\/ "[^"]*node_modules|typeof exports/m.test(textOf(variable.closure.script));
+    const isBundled = variable !== undefined && holdsPackages(variable.closure.script);
     return new FiresteelError(
       'CANNOT_SHIP',
       `${message}${why} ${error.remedy ?? RESOURCE_REMEDY}${isBundled ? ` ${BUNDLE_REMEDY}` : ''}`,
@@ -97,12 +80,12 @@ export class ParcelWriter extends ValueWriter {
   }
 
   protected override object(value: object): void {
-    const substitute = this.around.substituteFor(value);
+    const substitute = this.around.substitutes.for(value);
     if (substitute !== undefined) {
       this.make(value, substitute);
       return;
     }
-    if (this.isDoubtful(value) && !this.around.isTrusted(value)) throw new Doubt(value);
+    if (this.isDoubtful(value) && !this.around.substitutes.isTrusted(value)) throw new Doubt(value);
     const shared = this.around.findShared(value, this);
     if (shared !== undefined) {
       if (!this.uses.includes(shared[0])) this.uses.push(shared[0]);
@@ -203,7 +186,7 @@ export class ParcelWriter extends ValueWriter {
     const early = variables.filter(({ name }) => analysis.early.has(name));
     const late = variables.filter(({ name }) => !analysis.early.has(name));
     const isBuilt = ({ value }: Variable): boolean =>
-      isObject(value) && (value instanceof Made ? value : this.around.substituteFor(value))?.recipe === 'built';
+      isObject(value) && (value instanceof Made ? value : this.around.substitutes.for(value))?.recipe === 'built';
     const unassigned = late.filter(({ cell, isAssigned }) => cell === undefined && !isAssigned);
     const [constants, built] = [unassigned.filter((variable) => !isBuilt(variable)), unassigned.filter(isBuilt)];
     const mutables = late.filter(({ cell, isAssigned }) => cell === undefined && isAssigned);

@@ -62,8 +62,8 @@ export interface Shipment {
   handles: Handle[];
   /** Whether any function in it closes over a variable. */
   hasVariables: boolean;
-  /** The source of each function in it, and the file that it is from. */
-  sources: { text: string; path: string }[];
+  /** The source of each function in it, the file that it is from, and whether that has packages bundled in it. */
+  sources: { text: string; path: string; isBundle: boolean }[];
   /** The files that those functions load as they run. */
   loads: string[];
 }

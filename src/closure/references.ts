@@ -55,7 +55,8 @@ export const classByPrototype: WeakMap<object, AnyFunction> = new WeakMap();
 const packageClasses: AnyFunction[] = [];
 
 function isData(value: object): boolean {
-  if (Array.isArray(value) || ArrayBuffer.isView(value)) return true;
+  // `Array.prototype` is an array too.
+  if (Array.isArray(value) || ArrayBuffer.isView(value)) return !Object.hasOwn(value, 'constructor');
   return types.isMap(value) || types.isSet(value) || types.isDate(value) || types.isRegExp(value);
 }
 

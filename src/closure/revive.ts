@@ -1,17 +1,13 @@
-// Turns parcels back into functions on a worker. Captured variables become real constants around the function's
-// own source, so it runs as fast as the original.
-import { createRequire } from 'node:module';
 import { types } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { bufferOf } from '../codec/bytes.js';
 import { ClassTable } from '../codec/classes.js';
-import { type AnyFunction, isObject, isPlainObject, type Properties, sourceOf } from '../codec/objects.js';
+import { type AnyFunction, isObject, isPlainObject } from '../codec/objects.js';
 import { ValueReader } from '../codec/value-reader.js';
-import { FiresteelError } from '../common/errors.js';
-import { locate } from '../common/mirror.js';
 import { type Code, type Handle, type Parcel, type Recipe, type StatePolicy, TAKE_STATICS } from './parcel.js';
+import { bindCell, type Cell, RECIPES, refusing, withAccessors } from './recipes.js';
 import type { Slots } from './replay/slots.js';
-import { compile, importerFor, requireFor } from './task-loaders.js';
+import { compile } from './task-loaders.js';
 
 type Instantiate = (cells: object) => (...early: unknown[]) => Generator<object, Accessors, unknown[]>;
 
@@ -34,28 +30,12 @@ export interface Revived {
 /** What a function's wrapper gives once its variables are bound: a way to set each `built` one, and to read each `assigned` one. */
 type Accessors = [setters: ((value: unknown) => void)[], getters: (() => unknown)[]];
 
-const require = createRequire(import.meta.url);
-const modules: Map<string, unknown> = new Map([['', globalThis]]);
 /** Compiled code is kept across jobs, along with what V8 has learned by running it. */
 const factories: LRUCache<string, Factory> = new LRUCache({ max: 2048 });
-const symbols: Map<number, symbol> = new Map();
 export const revived: WeakMap<object, Revived> = new WeakMap();
 /** Objects that the worker found or made for itself, and so are not copies of the driver's. */
 export const byName: WeakSet<object> = new WeakSet();
-/** Copies that have getters or setters. */
-export const withAccessors: WeakSet<object> = new WeakSet();
 let nextCodeId = 1;
-
-export function provideModule(name: string, exports: object): void {
-  modules.set(name, exports);
-}
-
-export async function loadModules(parcels: Parcel[]): Promise<void> {
-  for (const name of parcels.flatMap((parcel) => parcel.modules)) {
-    if (!modules.has(name))
-      modules.set(name, name.startsWith('file:') ? await import(locate(name)) : require(locate(name)));
-  }
-}
 
 /** A generator yields the function, and only then takes the values of its variables, which may include itself. */
 function factoryFor(json: string): Factory {
@@ -77,72 +57,6 @@ function factoryFor(json: string): Factory {
   factories.set(json, factory);
   return factory;
 }
-
-interface Cell {
-  value: unknown;
-}
-
-function bindCell(object: object, name: string, cell: Cell): void {
-  const set = (value: unknown): void => {
-    cell.value = value;
-  };
-  withAccessors.add(object);
-  Object.defineProperty(object, name, { get: () => cell.value, set, enumerable: true });
-}
-
-function missingExport(module: string, name: string): FiresteelError {
-  return new FiresteelError(
-    'CANNOT_SHIP',
-    `A task function uses ${name} of ${module || 'the global object'}, which a worker does not find there. ` +
-      'If your program adds it, do that in sc.onWorkerStart() too. If the package made the value, ' +
-      'create it with sc.resource(() => …).',
-  );
-}
-
-/** An object that throws when anything is read from it. */
-function refusing(message: string): object {
-  const get = (): never => {
-    throw new FiresteelError('CANNOT_SHIP', message);
-  };
-  return new Proxy({}, { get });
-}
-
-const RECIPES: Record<
-  Exclude<Recipe, 'bind' | 'built' | 'function' | 'handle' | 'shared'>,
-  (...args: never[]) => unknown
-> = {
-  call: (fn: AnyFunction, ...args: never[]) => fn(...args),
-  construct: (type: AnyFunction, ...args: unknown[]) => Reflect.construct(type, args),
-  coverageCounter: () => () => ({ s: [], f: [], b: new Proxy({}, { get: () => [] }) }),
-  export: (module: string, path: string[]) =>
-    path.reduce((owner, key) => {
-      if (!isObject(owner) || !(key in owner)) throw missingExport(module, path.join('.'));
-      return owner[key];
-    }, modules.get(module)),
-  exportWithSource: (module: string, source: string) => {
-    const exported = Object.values(modules.get(module) as Properties);
-    const found = exported.find((value) => typeof value === 'function' && sourceOf(value) === source);
-    if (found === undefined) throw missingExport(module, `\`${source.slice(0, 40)}…\``);
-    return found;
-  },
-  getter: (value: unknown) => () => value,
-  importer: importerFor,
-  member: (owner: Properties, key: string) => owner[key],
-  refused: refusing,
-  require: requireFor,
-  symbol: (id: number, description: string | undefined) => {
-    if (!symbols.has(id)) symbols.set(id, Symbol(description));
-    return symbols.get(id);
-  },
-  view: (type: AnyFunction, buffer: ArrayBuffer, offset: number, length: number) =>
-    type === (Buffer as unknown)
-      ? Buffer.from(buffer, offset, length)
-      : Reflect.construct(type, [buffer, offset, length]),
-  withCells: (object: object, cells: [string, Cell][]) => {
-    for (const [name, cell] of cells) bindCell(object, name, cell);
-    return object;
-  },
-};
 
 /** What lasts on a thread from stage to stage. */
 export interface Lasting {

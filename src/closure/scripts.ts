@@ -144,6 +144,11 @@ export function offsetOf(script: Script, line: number, column: number): number {
 
 export function positionOf(script: Script, offset: number): { line: number; column: number } {
   const starts = lineStartsOf(script);
-  const index = starts.findLastIndex((start) => start <= offset);
+  let index = 0;
+  for (let end = starts.length; end - index > 1; ) {
+    const middle = (index + end) >> 1;
+    if (starts[middle] <= offset) index = middle;
+    else end = middle;
+  }
   return { line: index + script.startLine, column: offset - starts[index] + (index === 0 ? script.startColumn : 0) };
 }

@@ -1,22 +1,15 @@
-// Copies functions, with all that they can reach, into parcels.
-//
-// Some decisions depend on the whole graph: whether part of an object will do, whether a variable is shared,
-// which parcel holds an object that a class also uses. A pass that learns something against a decision it has
-// already made is thrown away, and the next starts with that knowledge. Most captures take one pass.
-import { createHash } from 'node:crypto';
 import { types as is } from 'node:util';
-import type { KnownClass } from '../codec/classes.js';
-import { type AnyFunction, classOfPrototype, isObject, type Properties } from '../codec/objects.js';
+import { type AnyFunction, classOfPrototype, type Properties } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
 import { FiresteelError } from '../common/errors.js';
 import { Cells } from './cells.js';
-import type { Closure, Made, Variable } from './closure.js';
-import { internalsOf } from './inspector.js';
+import type { Closure } from './closure.js';
 import type { UseRules } from './misuse.js';
-import { isNamespace, StandIns } from './narrowing.js';
+import { StandIns } from './narrowing.js';
 import { BUNDLE_REMEDY, hiddenStateOf, isClassLike, type Origin, originOf, RESOURCE_REMEDY } from './origins.js';
-import { HANDLE, type Handle, nextParcelId, PRIVATE, type Shipment, type StatePolicy } from './parcel.js';
+import { HANDLE, type Handle, type Shipment, type StatePolicy } from './parcel.js';
 import { ParcelWriter, type Surroundings } from './parcel-writer.js';
+import { holdsPackages } from './program/bundles.js';
 import {
   classByPrototype,
   indexBuiltins,
@@ -26,11 +19,11 @@ import {
   referenceTo,
   referenceToData,
 } from './references.js';
-import type { Trail } from './replay/origins.js';
 import { packageRootOf, pathOf } from './scripts.js';
+import { seal } from './sealing.js';
 import { type Site, showSite } from './sites.js';
-import { emptyCacheOn } from './state/empty-caches.js';
 import { StateAnalysis } from './state/policy.js';
+import { type Builder, Restart, Substitutes } from './substitutes.js';
 import type { Use } from './uses.js';
 
 /** The call of an operator by the user's code. */
@@ -44,26 +37,10 @@ export function showCall({ name, site }: Call): string {
   return `${name} at ${showSite(site)}`;
 }
 
-/** Has workers make the values that cannot be copied. */
-export interface Builder {
-  isBuilt(value: unknown): boolean;
-  recipeFor(value: object): Made | undefined;
-  /** True if some value on the trail is built from now on. Otherwise why not, to complete "it …", if there is a reason to give. */
-  build(trail: Trail): true | string | undefined;
-}
-
 /** A program's own code stays far below these. Packages that were bundled with it pass them, or never settle. */
-const MAX_FUNCTIONS_WRITTEN = 40_000;
+const MAX_FUNCTIONS_WRITTEN = 12_000;
 const MAX_IDLE_PASSES = 8;
-
-const families: WeakMap<object, number> = new WeakMap();
-/** Shipments by the hash of their contents, so that a value captured again unchanged is held and sent once. */
-const known: Map<string, WeakRef<Shipment>> = new Map();
-const forgotten: FinalizationRegistry<string> = new FinalizationRegistry((hash) => {
-  if (known.get(hash)?.deref() === undefined) known.delete(hash);
-});
-
-class Restart extends Error {}
+const MAX_BUNDLED_FUNCTIONS = 200;
 
 /** The buffers in which some of these views, or a view and the whole buffer, have bytes in common. */
 function overlapping(views: ArrayBufferView[]): ArrayBufferLike[] {
@@ -85,27 +62,28 @@ export class Session implements Surroundings, UseRules {
   /** Buffers that typed arrays overlap in, and which are shipped whole so that they still do. */
   readonly aliased: Set<ArrayBufferLike> = new Set();
   readonly standIns: StandIns = new StandIns();
-  /** Caches that hold what cannot be copied, and what workers start from instead. */
-  private readonly emptied: Map<object, Made> = new Map();
-  private readonly trusted: Set<object> = new Set();
+  readonly substitutes: Substitutes;
   private readonly wholes: Set<object> = new Set();
   /** Classes with a parcel of their own, each after those that it uses. */
   private readonly classes: Set<AnyFunction> = new Set();
   /** Classes that refer to each other, and so go in the parcel of the first. */
   private readonly inlined: Set<AnyFunction> = new Set();
+  private bundled = 0;
   // The state of one pass.
   private shared: Map<object, [Shipment, number]> = new Map();
   private narrowed: Set<object> = new Set();
   private writers: ParcelWriter[] = [];
   private open: AnyFunction[] = [];
   private isStale = false;
-  private values: unknown[] = [];
+  values: unknown[] = [];
 
   constructor(
     private readonly call: Call,
     private readonly builder: Builder,
     private readonly mode: 'task' | 'setUp' | 'step' | 'broadcast' = 'task',
-  ) {}
+  ) {
+    this.substitutes = new Substitutes(builder, this);
+  }
 
   get isSetUp(): boolean {
     return this.mode === 'setUp';
@@ -144,7 +122,7 @@ export class Session implements Surroundings, UseRules {
   }
 
   private tooTangled(): FiresteelError {
-    const message = `Cannot ship the function passed to ${this.describe()}: it leads to too many functions that depend on each other.`;
+    const message = `Cannot ship the function passed to ${this.describe()}: it leads to too many other functions.`;
     return new FiresteelError('CANNOT_SHIP', `${message} ${BUNDLE_REMEDY}`);
   }
 
@@ -156,8 +134,7 @@ export class Session implements Surroundings, UseRules {
       this.aliased.size +
       this.classes.size +
       this.inlined.size +
-      this.emptied.size +
-      this.trusted.size
+      this.substitutes.size
     );
   }
 
@@ -175,7 +152,13 @@ export class Session implements Surroundings, UseRules {
     this.writers.push(writer);
     writer.write(root);
     const types = writer.own.filter((value) => typeof value === 'function' && this.isClass(value as AnyFunction));
-    const shipment = this.seal(writer, [...new Set(types as AnyFunction[])]);
+    const classes = [...new Set(types as AnyFunction[])].map((type) => ({ type, refusal: this.refusalOf(type) }));
+    const shipment = seal(
+      writer,
+      classes,
+      this.policyFor(writer),
+      this.mode === 'broadcast' && rootClass === undefined,
+    );
     if (this.shared.size > 0 && writer.own.some((value) => this.isShareable(value, writer) && this.shared.has(value))) {
       this.isStale = true;
     }
@@ -191,6 +174,8 @@ export class Session implements Surroundings, UseRules {
     this.open.push(type);
     this.pack(type, type);
     this.open.pop();
+    // It comes after those that it uses, which a later pass may find more of.
+    this.classes.delete(type);
     this.classes.add(type);
   }
 
@@ -203,44 +188,6 @@ export class Session implements Surroundings, UseRules {
       [...writer.modules].some((module) => !isKernelModule(module) && module !== '') ||
       writer.handles.some(({ kind }) => kind === 'built');
     return { ...policy, mayWrite: policy.mayWrite || usesPackages };
-  }
-
-  private seal(writer: ParcelWriter, types: AnyFunction[]): Shipment {
-    for (const type of types) if (!families.has(type)) families.set(type, nextParcelId());
-    const bytes = writer.out.take();
-    const identities = types.map((type) => families.get(type)).join();
-    const policy = this.policyFor(writer);
-    const hash = createHash('sha256')
-      .update(`${identities};${writer.rootClass ? '' : JSON.stringify(policy)};`)
-      .update(bytes)
-      .digest('base64');
-    const isUnique = this.mode === 'broadcast' && writer.rootClass === undefined;
-    const existing = isUnique ? undefined : known.get(hash)?.deref();
-    if (existing !== undefined) return existing;
-
-    const classes: KnownClass[] = types.map((type) => ({ id: nextParcelId(), type, refusal: this.refusalOf(type) }));
-    const shipment: Shipment = {
-      parcel: {
-        id: nextParcelId(),
-        bytes,
-        modules: [...writer.modules],
-        uses: writer.uses.map(({ parcel }) => parcel.id),
-        classes: classes.map(({ id, type, refusal }) => {
-          return { id, refusal, family: families.get(type) ?? id, index: writer.indexOf(type) };
-        }),
-        policy,
-      },
-      uses: writer.uses,
-      classes,
-      handles: writer.handles,
-      hasVariables: writer.hasVariables,
-      sources: writer.closures.map(({ analysis, script }) => ({ text: analysis.text, path: script.path })),
-      loads: [...writer.loads],
-    };
-    if (isUnique) return shipment;
-    known.set(hash, new WeakRef(shipment));
-    forgotten.register(shipment, hash);
-    return shipment;
   }
 
   /** Classes keep their own copies of plain helpers, or a class's parcel would depend on what it is used beside. */
@@ -267,6 +214,8 @@ export class Session implements Surroundings, UseRules {
     let origin = this.origins.get(fn);
     if (origin === undefined) {
       origin = originOf(fn, packageRootOf(pathOf(this.call.site.url)));
+      if (origin.kind === 'user' && holdsPackages(origin.closure.script) && ++this.bundled > MAX_BUNDLED_FUNCTIONS)
+        throw this.tooTangled();
       for (const variable of origin.kind === 'user' ? origin.closure.variables : []) {
         if (typeof variable.value === 'object') indexBuiltins();
         this.cells.add(variable);
@@ -320,16 +269,20 @@ export class Session implements Surroundings, UseRules {
     this.narrowed.add(object);
   }
 
-  thisUsesOf(fn: AnyFunction): Use[] | undefined {
+  /** Gives nothing for a function that cannot travel by itself, such as a method that uses `super`. */
+  private tryOriginOf(fn: AnyFunction): Origin | undefined {
     try {
-      const origin = this.originOf(fn);
-      if (origin.kind === 'bound') return [];
-      return origin.kind === 'user' && origin.closure.script.url !== '' ? origin.closure.analysis.thisUses : undefined;
+      return this.originOf(fn);
     } catch (error) {
-      // A method that uses `super` can travel only with its class.
       if (error instanceof Refusal) return undefined;
       throw error;
     }
+  }
+
+  thisUsesOf(fn: AnyFunction): Use[] | undefined {
+    const origin = this.tryOriginOf(fn);
+    if (origin?.kind === 'bound') return [];
+    return origin?.kind === 'user' && origin.closure.script.url !== '' ? origin.closure.analysis.thisUses : undefined;
   }
 
   describe(): string {
@@ -377,56 +330,11 @@ export class Session implements Surroundings, UseRules {
     return this;
   }
 
-  substituteFor(value: object): Made | undefined {
-    return this.emptied.get(value) ?? this.builder.recipeFor(value);
-  }
-
-  isTrusted(value: object): boolean {
-    return this.trusted.has(value);
-  }
-
-  trust(value: object): never {
-    this.trusted.add(value);
-    throw new Restart();
-  }
-
   isOwnInstance(value: object): boolean {
     const type =
       is.isProxy(value) || typeof value === 'function'
         ? undefined
         : classOfPrototype(Object.getPrototypeOf(value) ?? {});
-    return type !== undefined && this.originOf(type).kind === 'user';
+    return type !== undefined && this.tryOriginOf(type)?.kind === 'user';
   }
-
-  rescue(variable: Variable | undefined, path: PropertyKey[]): string | undefined {
-    const keys: string[] = [];
-    const objects = [variable ? variable.value : this.values[Number(path[0])]];
-    for (const key of path.slice(variable ? 0 : 1)) {
-      const inner = typeof key === 'symbol' ? undefined : propertyOf(objects.at(-1), String(key));
-      if (!isObject(inner)) break;
-      keys.push(String(key));
-      objects.push(inner);
-    }
-    const names = [variable?.name ?? '', ...keys.map((key) => `.${key}`)];
-    const cache = emptyCacheOn(objects, names, this.closures);
-    if (cache !== undefined && !this.emptied.has(cache[0])) {
-      this.emptied.set(...cache);
-      throw new Restart();
-    }
-    const outcome = this.builder.build({
-      variable,
-      objects,
-      keys,
-      isOwnInstance: (value) => this.isOwnInstance(value),
-    });
-    if (outcome === true) throw new Restart();
-    return outcome;
-  }
-}
-
-function propertyOf(owner: unknown, key: string): unknown {
-  if (!isObject(owner)) return undefined;
-  if (isNamespace(owner)) return owner[key];
-  if (key.startsWith(PRIVATE)) return internalsOf(owner).privateMembers.get(key.replace(PRIVATE, '#'))?.value;
-  return Object.getOwnPropertyDescriptor(owner, key)?.value;
 }

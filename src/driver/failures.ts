@@ -1,5 +1,6 @@
 // The error that a failed job rejects with, and what events say of a failure.
 import type { FailureReport } from '../api/events.js';
+import { BUNDLE_REMEDY } from '../closure/origins.js';
 import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { type Thrown, unpackThrown } from '../closure/thrown.js';
@@ -64,6 +65,9 @@ function summaryOf(cause: unknown): string {
 /** A missing method, in a stage that uses packages, is often one that a plugin adds. */
 function hintFor(cause: unknown, stage: Stage, isRemote: boolean): string {
   if (isRemote && isMissingModule(cause)) return '. If the driver has that package, name it in the `packages` option.';
+  const isBundled = (): boolean =>
+    preparationOf(stage).shipments.some(({ sources }) => sources.some(({ isBundle }) => isBundle));
+  if (codeOf(cause) === 'CAPTURED_WRITE' && isBundled()) return ` ${BUNDLE_REMEDY}`;
   if (!(cause instanceof TypeError) || !cause.message.endsWith('is not a function')) return '';
   if (!modulesOf(stage).some((module) => module.includes('node_modules'))) return '';
   return '. If a plugin adds it in a way that workers have not repeated, add it in sc.onWorkerStart() too.';

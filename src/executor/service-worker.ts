@@ -1,6 +1,7 @@
 // The entry point of a service's thread. Anything that goes uncaught ends it, and the driver is told what.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { loadModules, Reviver } from '../closure/revive.js';
+import { loadModules } from '../closure/recipes.js';
+import { Reviver } from '../closure/revive.js';
 import { describeThrown } from '../closure/thrown.js';
 import type { ClassTable } from '../codec/classes.js';
 import { locate, type Mirror } from '../common/mirror.js';

@@ -1,7 +1,7 @@
 // What every thread that runs the user's code does first.
 import { addedFiles } from '../api/spark-files.js';
 import { KERNELS } from '../closure/parcel.js';
-import { provideModule } from '../closure/revive.js';
+import { provideModule } from '../closure/recipes.js';
 import { locate, type Mirror, useMirror } from '../common/mirror.js';
 import * as kernels from '../kernels/index.js';
 import type { CodePlan } from '../plan/messages.js';

@@ -3,8 +3,8 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { inflateRawSync } from 'node:zlib';
 import { TaskContext } from '../api/task-context.js';
+import { loadModules } from '../closure/recipes.js';
 import { StaleThread } from '../closure/replay/runner.js';
-import { loadModules } from '../closure/revive.js';
 import { Cancelled, isMissingModule } from '../common/errors.js';
 import { isOnOtherHost } from '../common/mirror.js';
 import { Streams } from '../io/streams.js';

@@ -1,6 +1,6 @@
 // A bundler wraps some modules in functions, and runs each when it is first required.
 import type { Node } from 'estree';
-import type { Script } from '../scripts.js';
+import { type Script, textOf } from '../scripts.js';
 import { isCall, isFunction, lastNameOf } from '../syntax.js';
 import { outlineOf, type Place } from './outline.js';
 
@@ -58,6 +58,17 @@ export function loadersOf({ script, node: fn }: Place): Place[] {
   return [...modulesIn(script)].flatMap(([call, module]) =>
     module === fn && isCall(call) ? { script, node: call.callee } : [],
   );
+}
+
+/** The comments that bundlers put before a package, and the tests by which a published file finds its module system. */
+const PACKAGE_SIGNS =
+  /^\/\/ .*node_modules\/|^\/\*\*\*\/ "[^"]*node_modules|Bundled license|LICENSE\.txt|typeof (exports|define)\b/m;
+const bundles: WeakMap<Script, boolean> = new WeakMap();
+
+/** Whether one of the user's scripts seems to have a package in it, or to be a copy of one. */
+export function holdsPackages(script: Script): boolean {
+  if (!bundles.has(script)) bundles.set(script, PACKAGE_SIGNS.test(textOf(script)));
+  return bundles.get(script) as boolean;
 }
 
 /** What bundlers turn an `import()` of one of the program's own modules into. */

@@ -6,7 +6,8 @@ import { bufferOf } from '../../codec/bytes.js';
 import { areNumbers, classOfPrototype, isNative, isObject, type Properties } from '../../codec/objects.js';
 import { showAccess } from '../../common/text.js';
 import type { StatePolicy } from '../parcel.js';
-import { byName, revived, withAccessors } from '../revive.js';
+import { withAccessors } from '../recipes.js';
+import { byName, revived } from '../revive.js';
 import { isImportObject, showVariable } from '../write-messages.js';
 
 /** Short arrays of numbers are mixed into the hash one by one. */
