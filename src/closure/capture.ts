@@ -9,9 +9,12 @@ import { RESOURCE_REMEDY } from './origins.js';
 import { type Shipment, withDependencies } from './parcel.js';
 import { forgetScripts, noteCaller } from './program/user-scripts.js';
 import { forgetIndexed, indexBuiltins, indexPackages } from './references.js';
-import { buildsOf, faultOf, filesUsedBy, Planner } from './replay/planner.js';
-import { type Preparation, prepare, refusalOf } from './replay/preparation.js';
+import { Planner, type SetUp } from './replay/planner.js';
+import { prepare } from './replay/preparation.js';
+import { refusalOf } from './replay/refusal.js';
 import { endRehearsal } from './replay/rehearsal.js';
+import { buildsOf } from './replay/step.js';
+import { filesUsedBy } from './replay/used-packages.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Call, Session } from './session.js';
 
@@ -28,26 +31,21 @@ export function forgetProgram(): void {
 }
 
 function captureIn(call: Call, values: unknown[], mode?: 'setUp' | 'broadcast'): Shipment {
-  const session = new Session(call, planner, mode);
+  const { builds } = planner;
+  const session = new Session(call, builds, mode);
   noteCaller(packageRootOf(pathOf(call.site.url)));
-  return planner.during(
-    call,
-    () => session.closures,
-    () => {
-      // A value that turns out not to be buildable is refused by the next run, which says why.
-      for (;;) {
-        const shipment = session.run(values);
-        planner.noteClosures(session.written);
-        for (const closure of session.direct()) checkUses(closure, session);
-        const all = withDependencies([shipment]);
-        const needsSetUp = filesUsedBy(all).length > 0 || buildsOf(all).length > 0;
-        if (needsSetUp && !planner.settle([shipment])) continue;
-        for (const closure of needsSetUp && !mode ? session.written : [])
-          checkStores(closure, session, (value) => planner.isBuilt(value));
-        return shipment;
-      }
-    },
-  );
+  const run = (): Shipment => {
+    const shipment = session.run(values);
+    planner.noteShipped(session.written);
+    for (const closure of session.direct()) checkUses(closure, session);
+    const all = withDependencies([shipment]);
+    if (filesUsedBy(all).length === 0 && buildsOf(all).length === 0) return shipment;
+    // A value that turns out not to be buildable is refused by the next run, which says why.
+    if (!planner.accept(shipment)) return run();
+    if (mode === undefined) checkStores(session.state(), session, (value) => builds.stepOf(value)?.isOpen === false);
+    return shipment;
+  };
+  return builds.during(run, call, () => session.closures);
 }
 
 /** Copies the arguments of `call` as they are now. A function among them may not write to what it captures. */
@@ -67,16 +65,14 @@ export function captureBroadcast(call: Call, value: unknown): Shipment {
   return captureIn(call, [value], 'broadcast');
 }
 
-/** What threads do before they run the functions in `shipments`. */
-export function preparationFor(shipments: Shipment[], onWorkerStart: Shipment[]): Preparation {
-  return prepare(planner, shipments, onWorkerStart);
+/** The set-up that the program has done by now. A job keeps this, whatever the program does while it runs. */
+export function currentSetUp(): SetUp {
+  return planner.current();
 }
 
-/** Takes in the set-up that the program has done by now. Throws if a job's `shipments` need some that cannot be carried. */
-export function checkSetUp(shipments: () => Shipment[], onWorkerStart: Shipment[]): void {
-  planner.settle([]);
-  if (!planner.actions.some((step) => faultOf(step) !== undefined)) return;
-  const { missed } = preparationFor(shipments(), onWorkerStart);
+/** Throws if the functions in `shipments` need set-up that cannot be carried. */
+export function checkSetUp(setUp: SetUp, shipments: Shipment[], onWorkerStart: Shipment[]): void {
+  const { missed } = prepare(setUp, shipments, onWorkerStart);
   if (missed.length > 0) throw refusalOf(missed);
 }
 
@@ -90,7 +86,7 @@ export class CapturingClassTable extends ClassTable {
 
   override nameOf(instance: object, prototype: object): number {
     if (!this.knows(prototype)) {
-      const session = new Session(this.call, planner);
+      const session = new Session(this.call, planner.builds);
       let type: object;
       try {
         type = session.classOf(instance, prototype);

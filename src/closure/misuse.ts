@@ -1,9 +1,10 @@
 // Finds what a function that was passed to an operator does with captured state that cannot work on a copy.
 import { types } from 'node:util';
-import { isObject } from '../codec/objects.js';
+import { isObject, type Properties } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { showAccess } from '../common/text.js';
 import { type Closure, Made } from './closure.js';
+import type { StateAnalysis } from './state/policy.js';
 import { isAssignment, type Use } from './uses.js';
 import { showVariable, WRITE_REMEDY } from './write-messages.js';
 
@@ -101,18 +102,18 @@ export function checkUses(closure: Closure, rules: UseRules): void {
   }
 }
 
-/** Throws for a call that stores something in an object which each thread builds for itself, and which cannot be watched. */
-export function checkStores({ variables }: Closure, rules: UseRules, isBuilt: (value: unknown) => boolean): void {
-  for (const { name, value, uses } of variables) {
-    for (const use of uses) {
-      const path = receiverPath(use);
-      const isCounted = /^(inc|dec|increment|observe|push|append|enqueue)$/.test(use.method ?? '');
-      if (!isCounted && !/^(set|add|insert)$/.test(use.method ?? '')) continue;
-      if (!leadsThrough(value, path, isBuilt) || rules.isFree(stateName(name, path))) continue;
-      if (!isCounted && typeof follow(value, [...path, 'size']) !== 'number') continue;
-      const stored = showVariable(name, path.map(showAccess).join(''));
-      const message = `The function passed to ${rules.describe()} stores into \`${stored}\`, which each thread has one of.`;
-      throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
-    }
+/**
+ * Throws for a call that stores something in an object which each thread builds for itself, and which cannot be
+ * watched. `isBuilt` is false for a client, whose `set` reaches a server.
+ */
+export function checkStores(state: StateAnalysis, rules: UseRules, isBuilt: (value: unknown) => boolean): void {
+  for (const { name, method, values } of state.filled()) {
+    const isCollection = (value: Properties): boolean =>
+      typeof value.has === 'function' && ('size' in value || 'keys' in value);
+    const keeps = (value: unknown): boolean =>
+      isBuilt(value) && (!/^(set|add|insert|put|update|record)$/.test(method) || isCollection(value as Properties));
+    if (!values.some(keeps) || state.isFree(name)) continue;
+    const message = `The function passed to ${rules.describe()} stores into \`${name.replace(/^\./, '')}\`, which each thread has one of.`;
+    throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
   }
 }

@@ -1,7 +1,7 @@
 // Decides how a function travels: the user's own by value, and builtins and packages by name.
 import { basename } from 'node:path';
 import { promisify, types } from 'node:util';
-import { type AnyFunction, isNative, isObject, sourceOf } from '../codec/objects.js';
+import { type AnyFunction, isNative, isObject, type Properties, sourceOf } from '../codec/objects.js';
 import { Refusal } from '../codec/refusal.js';
 import { analyze } from './analysis.js';
 import { type Closure, Made, openClosure } from './closure.js';
@@ -112,8 +112,13 @@ function mayHideState(type: AnyFunction, { scopes }: Internals): boolean {
   }
 }
 
-/** How to make a copy of a built-in object that is all configuration and no state. */
+/** How to make a copy of an object that cannot be copied member by member, but is all configuration and no state. */
 export function recipeForBuiltin(value: object): Made | undefined {
+  // The inside of luxon's dates is of classes that it does not export.
+  if (Object.getOwnPropertyDescriptor(value, 'isLuxonDateTime')?.value === true && (value as Properties).isValid) {
+    const { constructor: type, zoneName: zone, locale, numberingSystem, outputCalendar } = value as Properties;
+    return new Made('invoke', type, 'fromMillis', Number(value), { zone, locale, numberingSystem, outputCalendar });
+  }
   if (value instanceof TextEncoder) return new Made('construct', TextEncoder);
   if (value instanceof TextDecoder) {
     return new Made('construct', TextDecoder, value.encoding, { fatal: value.fatal, ignoreBOM: value.ignoreBOM });

@@ -31,6 +31,16 @@ export interface Surroundings extends NarrowingRules {
   isOwnInstance(value: object): boolean;
 }
 
+/** A `Refusal`, as the user sees it. */
+export class ShipRefused extends FiresteelError {
+  constructor(
+    readonly what: string,
+    message: string,
+  ) {
+    super('CANNOT_SHIP', message);
+  }
+}
+
 const STRICT = /^(?:#!.*|\s|\/\/.*$|\/\*[^*]*\*+(?:[^/*][^*]*\*+)*\/)*['"]use strict['"]/my;
 const symbolIds: Map<symbol, number> = new Map();
 
@@ -71,12 +81,10 @@ export class ParcelWriter extends ValueWriter {
     let place = inArgument === '' ? 'passed to' : `found at value${inArgument} in`;
     if (name !== undefined) place = `captured as ${showVariable(name, error.path)} by`;
     const message = `Cannot ship ${error.what}, ${place} ${this.around.describe()}.`;
-    const why = obstacle ? ` Workers cannot build it again, because it ${obstacle}.` : '';
+    const why = obstacle?.reason ? ` Workers cannot build it again, because it ${obstacle.reason}.` : '';
+    const remedy = obstacle?.remedy ?? error.remedy ?? RESOURCE_REMEDY;
     const isBundled = variable !== undefined && holdsPackages(variable.closure.script);
-    return new FiresteelError(
-      'CANNOT_SHIP',
-      `${message}${why} ${error.remedy ?? RESOURCE_REMEDY}${isBundled ? ` ${BUNDLE_REMEDY}` : ''}`,
-    );
+    return new ShipRefused(error.what, `${message}${why} ${remedy}${isBundled ? ` ${BUNDLE_REMEDY}` : ''}`);
   }
 
   protected override object(value: object): void {

@@ -20,13 +20,13 @@ export interface Parcel {
 
 /** What a parcel's functions may do to the state that they capture. A variable goes by `name`, and a field by `.name`. */
 export interface StatePolicy {
-  /** False when they cannot change any of it, so that nothing has to be watched. */
-  mayWrite: boolean;
+  /** How much of it has to be watched: `all` if their code may change some, and `small` state if only a package's might. */
+  watch: 'none' | 'small' | 'all';
   /** Caches and scratch space, which tasks may change. */
   free: string[];
   /** State that they call a method such as `add` on. It may not change even if it is a package's object. */
   filled: string[];
-  /** Whether they start promises, or timers and the like, that they do not wait for. */
+  /** Whether they start promises, or timers and the like, that they do not wait for, and that may update an accumulator. */
   leavesPromises: boolean;
   leavesCallbacks: boolean;
 }
@@ -38,8 +38,12 @@ export interface StepPlan {
   /** It holds a function that runs the statement. */
   parcel: number;
   kind: 'build' | 'setUp' | 'onWorkerStart';
-  /** The packages and the built values that it changes or depends on. Steps that share one must run in order. */
-  subjects: string[];
+  /** The packages that it sets up, or builds from. Steps that share one must run in order. */
+  packages: string[];
+  /** The steps whose values it uses or changes. */
+  needs: number[];
+  /** Whether dropping its value leaves no trace of it: it sets up no package, and opens nothing. */
+  isUndoable: boolean;
   /** The files that it reads, by the names that it gives, with their contents. */
   files: [name: string, bytes: Uint8Array][];
 }
@@ -62,8 +66,8 @@ export interface Shipment {
   handles: Handle[];
   /** Whether any function in it closes over a variable. */
   hasVariables: boolean;
-  /** The source of each function in it, the file that it is from, and whether that has packages bundled in it. */
-  sources: { text: string; path: string; isBundle: boolean }[];
+  /** The source of each function in it, the file that it is from, whether that has packages bundled in it, and its `Effects.commands`. */
+  sources: { text: string; path: string; isBundle: boolean; commands: string[] }[];
   /** The files that those functions load as they run. */
   loads: string[];
 }
@@ -126,6 +130,7 @@ export type Recipe =
   | 'getter'
   | 'handle'
   | 'importer'
+  | 'invoke'
   | 'member'
   | 'refused'
   | 'require'

@@ -72,6 +72,7 @@ export const RECIPES: Record<
   },
   getter: (value: unknown) => () => value,
   importer: importerFor,
+  invoke: (owner: Record<string, AnyFunction>, key: string, ...args: never[]) => owner[key](...args),
   member: (owner: Properties, key: string) => owner[key],
   refused: refusing,
   require: requireFor,

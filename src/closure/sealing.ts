@@ -48,6 +48,7 @@ export function seal(
       text: analysis.text,
       path: script.path,
       isBundle: holdsPackages(script),
+      commands: analysis.effects.commands,
     })),
     loads: [...writer.loads],
   };

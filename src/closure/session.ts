@@ -1,14 +1,13 @@
 import { types as is } from 'node:util';
 import { type AnyFunction, classOfPrototype, type Properties } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
-import { FiresteelError } from '../common/errors.js';
 import { Cells } from './cells.js';
 import type { Closure } from './closure.js';
 import type { UseRules } from './misuse.js';
 import { StandIns } from './narrowing.js';
 import { BUNDLE_REMEDY, hiddenStateOf, isClassLike, type Origin, originOf, RESOURCE_REMEDY } from './origins.js';
 import { HANDLE, type Handle, type Shipment, type StatePolicy } from './parcel.js';
-import { ParcelWriter, type Surroundings } from './parcel-writer.js';
+import { ParcelWriter, ShipRefused, type Surroundings } from './parcel-writer.js';
 import { holdsPackages } from './program/bundles.js';
 import {
   classByPrototype,
@@ -121,9 +120,9 @@ export class Session implements Surroundings, UseRules {
     }
   }
 
-  private tooTangled(): FiresteelError {
+  private tooTangled(): ShipRefused {
     const message = `Cannot ship the function passed to ${this.describe()}: it leads to too many other functions.`;
-    return new FiresteelError('CANNOT_SHIP', `${message} ${BUNDLE_REMEDY}`);
+    return new ShipRefused('too many functions', `${message} ${BUNDLE_REMEDY}`);
   }
 
   /** Changes when a pass learns anything. */
@@ -182,12 +181,10 @@ export class Session implements Surroundings, UseRules {
   /** A class's parcel serves many functions, so it is judged by its own code alone. */
   private policyFor(writer: ParcelWriter): StatePolicy {
     const state = writer.rootClass ? new StateAnalysis(writer.closures, []) : this.state();
-    const policy = state.policy();
-    // What a package does with an object is not known.
     const usesPackages =
       [...writer.modules].some((module) => !isKernelModule(module) && module !== '') ||
       writer.handles.some(({ kind }) => kind === 'built');
-    return { ...policy, mayWrite: policy.mayWrite || usesPackages };
+    return state.policy(usesPackages);
   }
 
   /** Classes keep their own copies of plain helpers, or a class's parcel would depend on what it is used beside. */
@@ -311,7 +308,7 @@ export class Session implements Surroundings, UseRules {
     return [...new Set(this.writers.flatMap((writer) => writer.closures))];
   }
 
-  private state(): StateAnalysis {
+  state(): StateAnalysis {
     return new StateAnalysis(this.written, this.direct());
   }
 
@@ -324,7 +321,7 @@ export class Session implements Surroundings, UseRules {
     });
   }
 
-  /** Has the closure's `fn` stand for it. */
+  /** Takes a closure that was put together from source, so that its `fn` is shipped as that closure. */
   withClosure(closure: Closure): this {
     this.origins.set(closure.fn, { kind: 'user', closure });
     return this;

@@ -3,15 +3,22 @@ import { isObject } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
 import type { Closure, Made, Variable } from './closure.js';
 import { descriptorOf, isNamespace } from './narrowing.js';
-import type { Trail } from './replay/origins.js';
-import { emptyCacheOn } from './state/empty-caches.js';
+import type { Trail } from './replay/makers.js';
+import { emptyCacheOn, resultOfOnce } from './state/empty-caches.js';
+
+/** Where nothing is built, there may be a `reason`, which completes "it …", and a `remedy`. */
+export interface Outcome {
+  isBuilt: boolean;
+  reason?: string;
+  remedy?: string;
+}
 
 /** Has workers make the values that cannot be copied. */
 export interface Builder {
   isBuilt(value: unknown): boolean;
   recipeFor(value: object): Made | undefined;
-  /** True if some value on the trail is built from now on. Otherwise why not, to complete "it …", if there is a reason to give. */
-  build(trail: Trail): true | string | undefined;
+  /** Tries to have some value on the trail built from now on. */
+  build(trail: Trail): Outcome;
 }
 
 /** Ends a pass of a capture that has learnt something which the pass had already gone against. */
@@ -35,6 +42,8 @@ interface Capture {
 export class Substitutes {
   /** Caches that hold what cannot be copied, and what workers start from instead. */
   private readonly emptied: Map<object, Made> = new Map();
+  /** Functions that run only once and have, each with a function that gives the same result. */
+  private readonly results: Map<object, Made> = new Map();
   private readonly trusted: Set<object> = new Set();
 
   constructor(
@@ -47,7 +56,7 @@ export class Substitutes {
   }
 
   for(value: object): Made | undefined {
-    return this.emptied.get(value) ?? this.builder.recipeFor(value);
+    return this.emptied.get(value) ?? this.results.get(value) ?? this.builder.recipeFor(value);
   }
 
   /** Whether a `Doubt` about the value has been raised already, and has led to no substitute. */
@@ -80,7 +89,7 @@ export class Substitutes {
    * Looks for a substitute for something on the way from a variable, or from the operator's arguments, to the value
    * that was refused. If there is one, the pass ends. Otherwise this may say why workers cannot build the value.
    */
-  find(variable: Variable | undefined, refusal: Refusal): string | undefined {
+  find(variable: Variable | undefined, refusal: Refusal): Outcome | undefined {
     const trail = this.trailOf(variable, refusal.keys);
     if (refusal instanceof Doubt && refusal.value !== trail.objects.at(-1)) return undefined;
     const names = [variable?.name ?? '', ...trail.keys.map((key) => `.${key}`)];
@@ -89,8 +98,16 @@ export class Substitutes {
       this.emptied.set(...cache);
       throw new Restart();
     }
+    const value = trail.objects.at(-1) as object;
+    // If what it gave cannot be copied either, the refusal comes here again, and workers call it for themselves.
+    const once = this.results.delete(value) ? undefined : resultOfOnce(value);
+    if (once !== undefined && !this.trusted.has(value)) {
+      this.trusted.add(value);
+      this.results.set(value, once);
+      throw new Restart();
+    }
     const outcome = this.builder.build(trail);
-    if (outcome === true) throw new Restart();
+    if (outcome.isBuilt) throw new Restart();
     return outcome;
   }
 }

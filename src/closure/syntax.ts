@@ -137,3 +137,10 @@ export function isCoroutinePart(node: Node, parents: Parents): boolean {
   // swc reaches its helpers as `_async_to_generator._`, and calls what they return with `.call(this)`.
   return [lastNameOf(parent.callee), lastNameOf(rootOf(parent.callee))].some((name) => COROUTINE_HELPER.test(name));
 }
+
+/** The nodes around `node` within its own function, innermost first, and then that function or the root. */
+export function ancestorsInFunction(node: Node, parents: Parents): Node[] {
+  const ancestors = ancestorsOf(node, parents);
+  const end = ancestors.findIndex(isFunction);
+  return end < 0 ? ancestors : ancestors.slice(0, end + 1);
+}

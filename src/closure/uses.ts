@@ -19,6 +19,10 @@ export interface Use {
   isSearchedForRow?: boolean;
 }
 
+/** The methods that change an array, a Map or a Set. */
+export const CHANGES_COLLECTION: RegExp =
+  /^(push|pop|shift|unshift|splice|sort|reverse|fill|copyWithin|set|add|delete|clear)$/;
+
 const CHANGES_FIRST_ARGUMENT = /^(Object\.(assign|defineProperty|defineProperties)|Reflect\.(set|deleteProperty))$/;
 
 export function useOf(identifier: Node, parents: Map<Node, Node>, parameters: Set<unknown> = new Set()): Use {

@@ -1,12 +1,10 @@
-// Does the input and output for the scheduler: feeds it what happens, and carries out what it commands.
-import { checkSetUp } from '../closure/capture.js';
 import { envWithoutSecret } from '../cluster/secret.js';
 import { decodeRows } from '../codec/batch.js';
 import { FiresteelError } from '../common/errors.js';
 import { type Exchange, newId, type Target } from '../plan/graph.js';
 import type { JobResult, JobRunner } from '../plan/job-runner.js';
 import { resultTooLarge } from '../plan/memory.js';
-import type { FromExecutor, ResultBlock } from '../plan/messages.js';
+import type { Answer, FromExecutor, Question, ResultBlock } from '../plan/messages.js';
 import { Scheduler, type SchedulerCommand, type SchedulerEvent } from '../scheduler/scheduler.js';
 import { accumulate } from './accumulator.js';
 import { Cancellation } from './cancellation.js';
@@ -19,7 +17,7 @@ import { planCluster } from './masters.js';
 import { Notices } from './notices.js';
 import { RateLimits } from './rate-limits.js';
 import type { Settings } from './settings.js';
-import { type Application, classTableOf, shipmentsUnder } from './stage-plan.js';
+import { type Application, classTableOf, spreadSetUp } from './stage-plan.js';
 
 interface RunningJob {
   target: Target;
@@ -101,8 +99,7 @@ export class Driver implements JobRunner {
     switch (message.type) {
       case 'ask': {
         const { requestId, question } = message;
-        const value =
-          'variable' in question ? envWithoutSecret()[question.variable] : this.rateLimits.reserve(question);
+        const value = this.answer(question);
         this.executors.send(executorId, { type: 'answer', requestId, value });
         break;
       }
@@ -118,6 +115,11 @@ export class Driver implements JobRunner {
         if (this.scheduler.storedBytes > before) this.collector.note(this.scheduler.storedBytes - before);
       }
     }
+  }
+
+  private answer(question: Question): Answer {
+    if ('variable' in question) return envWithoutSecret()[question.variable];
+    return 'surplusOf' in question ? this.scheduler.surplusOf(question.surplusOf) : this.rateLimits.reserve(question);
   }
 
   waitForExecutors(count: number): Promise<void> {
@@ -169,7 +171,7 @@ export class Driver implements JobRunner {
     const submit = (): Promise<JobResult> =>
       new Promise((resolve, reject) => {
         this.checkRunning(`run ${target.label}`);
-        checkSetUp(() => shipmentsUnder(target), this.app.setUps);
+        spreadSetUp(target, this.app.setUps);
         this.jobs.set(jobId, { target, resolve, reject, afterwards: [] });
         this.dispatch({ type: 'jobSubmitted', jobId, target, partitions });
       });

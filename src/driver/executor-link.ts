@@ -1,10 +1,10 @@
 // The driver's side of the conversation with one executor.
 import type { Socket } from 'node:net';
 import { crc32 } from 'node:zlib';
-import { preparationFor } from '../closure/capture.js';
+import { currentSetUp } from '../closure/capture.js';
 import { type Handle, type Parcel, type Shipment, withDependencies } from '../closure/parcel.js';
 import { mainFile } from '../closure/program/user-scripts.js';
-import type { Preparation } from '../closure/replay/preparation.js';
+import { type Preparation, prepare } from '../closure/replay/preparation.js';
 import type { Connection } from '../cluster/cluster.js';
 import { envWithoutSecret } from '../cluster/secret.js';
 import { KB, MB } from '../common/text.js';
@@ -129,7 +129,7 @@ export class ExecutorLink {
 
   /** The thread knows the classes of all the `shipments`, and runs the functions of its `own`. */
   openService(serviceId: number, module: string, shipments: Shipment[], own: Shipment[]): void {
-    const code = this.codeFor(preparationFor(own, this.app.setUps), withDependencies(shipments));
+    const code = this.codeFor(prepare(currentSetUp(), own, this.app.setUps), withDependencies(shipments));
     this.outbox.send({ type: 'openService', serviceId, executorId: this.id, module, code, ...this.whereAndWhen() });
   }
 

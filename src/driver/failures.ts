@@ -5,7 +5,7 @@ import { packageClassesNamed } from '../closure/references.js';
 import { originalStack } from '../closure/sites.js';
 import { type Thrown, unpackThrown } from '../closure/thrown.js';
 import type { AnyFunction } from '../codec/objects.js';
-import { FiresteelError, isMissingModule, messageOf } from '../common/errors.js';
+import { codeOf, FiresteelError, isMissingModule, messageOf } from '../common/errors.js';
 import { show } from '../common/text.js';
 import type { Stage, StageFailure } from '../scheduler/stage.js';
 import { classTableOf, preparationOf } from './stage-plan.js';

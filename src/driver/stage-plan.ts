@@ -1,8 +1,8 @@
 // Turns the scheduler's stages and attempts into what an executor is sent.
 import { deflateRawSync } from 'node:zlib';
-import { preparationFor } from '../closure/capture.js';
+import { checkSetUp } from '../closure/capture.js';
 import { type Handle, type Parcel, type Shipment, withDependencies } from '../closure/parcel.js';
-import type { Preparation } from '../closure/replay/preparation.js';
+import { type Preparation, prepare } from '../closure/replay/preparation.js';
 import { ClassTable } from '../codec/classes.js';
 import { KB } from '../common/text.js';
 import { pack } from '../net/channel.js';
@@ -23,13 +23,18 @@ export interface Application {
 }
 
 export function preparationOf({ target, shipments }: Stage, setUps: Shipment[] = []): Preparation {
-  return preparationFor([...target.root.classes, ...target.shipments, ...shipments], setUps);
+  return prepare(target.setUp ?? new Map(), [...target.root.classes, ...target.shipments, ...shipments], setUps);
 }
 
-/** Those of every stage that a job may run. */
-export function shipmentsUnder(target: Target): Shipment[] {
+/** Gives a job's set-up to every stage that it may run. Throws if they need some that cannot be carried. */
+export function spreadSetUp(target: Target, onWorkerStart: Shipment[]): void {
+  const { setUp } = target;
+  if (setUp === undefined || setUp.size === 0) return;
   const nodes = parentsFirst(target.root, ({ parents, shuffles }) => [...parents, ...shuffles.map(({ root }) => root)]);
-  return [target, ...nodes, ...nodes.flatMap(({ shuffles }) => shuffles)].flatMap(({ shipments }) => shipments);
+  const exchanges = nodes.flatMap(({ shuffles, cache }) => (cache ? [...shuffles, cache] : shuffles));
+  const shipments = [target, ...nodes, ...exchanges].flatMap((holder) => holder.shipments);
+  checkSetUp(setUp, [...target.root.classes, ...shipments], onWorkerStart);
+  for (const exchange of exchanges) exchange.setUp = setUp;
 }
 
 /** In the order that they were made, so that each comes after those that it uses. */

@@ -2,7 +2,7 @@
 // They last from stage to stage, until the driver says that the program can no longer use them.
 import { existsSync, readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import type { Handle, Parcel } from '../closure/parcel.js';
+import type { Handle, Parcel, StatePolicy } from '../closure/parcel.js';
 import { StepRunner } from '../closure/replay/runner.js';
 import type { Slots } from '../closure/replay/slots.js';
 import type { Lasting, Reviver } from '../closure/revive.js';
@@ -97,13 +97,18 @@ export class Handles implements Lasting {
   }
 
   /** Starts to watch the stage's broadcasts. It is put off until some stage has code that could change one. */
-  watchBroadcasts({ handles }: CodePlan, reviver: Reviver, filled: string[]): void {
+  watchBroadcasts({ handles, parcels }: CodePlan, reviver: Reviver, extent: StatePolicy['watch']): void {
     for (const { id, kind, parcel } of handles) {
       const ready = kind === 'broadcast' && parcel >= 0 ? this.ready.get(id) : undefined;
-      if (ready === undefined || ready.watch !== undefined) continue;
+      if (ready === undefined || ready.watch?.extent === extent || ready.watch?.extent === 'all') continue;
       const { value } = this.handle(kind, id) as { value: unknown };
-      ready.watch = new Watch([['.value', value]], { free: reviver.policyOf(parcel).free, filled });
+      const filled = parcels.flatMap(({ policy }) => policy.filled);
+      ready.watch = new Watch([['.value', value]], { free: reviver.policyOf(parcel).free, filled }, extent);
     }
+  }
+
+  watchesOf({ handles }: CodePlan): Watch[] {
+    return handles.flatMap(({ id }) => this.ready.get(id)?.watch ?? []);
   }
 
   /**
@@ -130,9 +135,11 @@ export class Handles implements Lasting {
   }
 
   /** Returns an error if the task changed a broadcast, which the next task then gets afresh. */
-  afterTask({ handles, label }: StagePlan, isLast: boolean): FiresteelError | undefined {
+  afterTask({ handles, label }: StagePlan, extent: StatePolicy['watch'], isLast: boolean): FiresteelError | undefined {
     for (const { id } of handles) {
-      const { written, isStale } = this.ready.get(id)?.watch?.check(isLast) ?? {};
+      const watch = this.ready.get(id)?.watch;
+      const { written, isStale } =
+        (extent === 'all' || !watch?.isSlow || watch.extent === extent ? watch?.check(isLast) : undefined) ?? {};
       if (isStale) this.ready.delete(id);
       if (written !== undefined)
         return new FiresteelError(

@@ -1,4 +1,5 @@
 // The functions of one stage on one thread. They are revived once, and kept from task to task.
+import type { StatePolicy } from '../closure/parcel.js';
 import { Reviver, revived } from '../closure/revive.js';
 import { type Root, Watch } from '../closure/state/watch.js';
 import { WRITE_REMEDY } from '../closure/write-messages.js';
@@ -39,8 +40,8 @@ export class StageCode {
   readonly strayWork: StrayWork | undefined;
   /** Set when a task has changed state that lasts as long as the thread. */
   hasSpoiltThread = false;
-  /** Unless some function of the stage can change captured state, none is watched. */
-  private readonly mayWrite: boolean;
+  /** How much of the captured state is watched. Any function of the stage may be given what another captures. */
+  private readonly extent: StatePolicy['watch'];
   /** Over the state of classes, and of the callbacks that steps gave to packages. It is made before the first task. */
   private shared: { watch: Watch | undefined } | undefined;
   private readonly reviver: Reviver;
@@ -55,7 +56,8 @@ export class StageCode {
     this.copier = new Copier(this.classes);
     this.hasAccumulators = plan.handles.some(({ kind }) => kind === 'accumulator');
     const policies = plan.parcels.map(({ policy }) => policy);
-    this.mayWrite = policies.some(({ mayWrite }) => mayWrite);
+    this.extent =
+      (['all', 'small'] as const).find((extent) => policies.some(({ watch }) => watch === extent)) ?? 'none';
     const leavesCallbacks = policies.some((policy) => policy.leavesCallbacks);
     const leavesWork = leavesCallbacks || policies.some(({ leavesPromises }) => leavesPromises);
     this.strayWork = this.hasAccumulators && leavesWork ? new StrayWork({ leavesCallbacks }) : undefined;
@@ -65,12 +67,7 @@ export class StageCode {
     const { plan, handles, reviver } = this;
     handles.running = { copier: this.copier, scope };
     await handles.prepare(plan, reviver);
-    if (this.mayWrite)
-      handles.watchBroadcasts(
-        plan,
-        reviver,
-        plan.parcels.flatMap(({ policy }) => policy.filled),
-      );
+    if (this.extent !== 'none') handles.watchBroadcasts(plan, reviver, this.extent);
     this.shared ??= { watch: this.watchShared() };
     this.strayWork?.begin();
   }
@@ -83,7 +80,7 @@ export class StageCode {
       ...this.handles.steps.rootsOf(steps),
     ];
     const free = parcels.flatMap(({ policy }) => policy.free);
-    return this.mayWrite && roots.length > 0 ? new Watch(roots, { free, filled: [] }) : undefined;
+    return this.extent !== 'none' && roots.length > 0 ? new Watch(roots, { free, filled: [] }, this.extent) : undefined;
   }
 
   /** The values in `user.parcel`, with its functions run in `scope`. Each part of the plan gets its own copy. */
@@ -95,7 +92,10 @@ export class StageCode {
       const values = parcel === undefined ? [] : this.handles.at(home, () => this.reviver.open(parcel));
       // The other values are the engine's to change, as a zero is.
       const roots = values.filter((value) => typeof value === 'function').map((fn): Root => ['', fn]);
-      const watch = this.mayWrite && parcel !== undefined ? new Watch(roots, this.reviver.policyOf(parcel)) : undefined;
+      const watch =
+        this.extent !== 'none' && parcel !== undefined
+          ? new Watch(roots, this.reviver.policyOf(parcel), this.extent)
+          : undefined;
       opened = { values, home, codeKey: values.map(codeIdOf).join(), watch, label };
       this.opened.set(user, opened);
     }
@@ -108,16 +108,26 @@ export class StageCode {
     return { values, codeKey: 'scoped' };
   }
 
+  /** Whether checking the watched state takes long enough to be worth putting off. */
+  get isSlowToCheck(): boolean {
+    const watches = [
+      this.shared?.watch,
+      ...Array.from(this.opened.values(), ({ watch }) => watch),
+      ...this.handles.watchesOf(this.plan),
+    ];
+    return this.extent !== 'none' && watches.some((watch) => watch?.isSlow);
+  }
+
   /**
    * Drops the copies that a task has changed, and returns an error if the change was a write that would vanish.
-   * Large state may go unchecked until the task that `isLast` in its batch.
+   * Large state may go unchecked until the task that `isLast` on this thread.
    */
   afterTask(isLast: boolean): FiresteelError | undefined {
     this.strayWork?.end();
-    if (!this.mayWrite) return undefined;
+    if (this.extent === 'none') return undefined;
     const refusal = (written: string, holder: string): FiresteelError =>
       new FiresteelError('CAPTURED_WRITE', `A task changed \`${written}\`, which ${holder}. ${WRITE_REMEDY}`);
-    let error = this.handles.afterTask(this.plan, isLast);
+    let error = this.handles.afterTask(this.plan, this.extent, isLast);
     for (const [user, { watch, label }] of this.opened) {
       const { written, isStale } = watch?.check(isLast) ?? {};
       if (isStale) this.opened.delete(user);

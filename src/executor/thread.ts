@@ -11,7 +11,7 @@ import type { Answer, Outcome, PackedPlan, Question, TaskSpec } from '../plan/me
 import { answerVariable, type VariableRequest } from './environment.js';
 import { Tally } from './tally.js';
 import { filePrefixOf, type ThreadSetup } from './task.js';
-import type { Control, PermitRequest, Request, Response } from './worker.js';
+import type { Control, Query, Request, Response } from './worker.js';
 
 const WORKER = new URL('./worker.js', import.meta.url).href;
 /** How long a cancelled task has to notice, before its thread is ended. */
@@ -58,10 +58,10 @@ export class Thread {
     pool.on('message', async ({ port, replies }: StreamConnection) => {
       if (port !== undefined) new (await import('../io/stream-service.js')).StreamService(port, replies);
     });
-    pool.on('message', async ({ ticket, limitId, durationMs }: PermitRequest) => {
+    pool.on('message', async ({ ticket, question }: Query) => {
       if (ticket === undefined) return;
-      const delayMs = (await this.ask({ limitId, durationMs })) as number;
-      if (pool === this.pool) await this.tell({ type: 'permit', ticket, delayMs });
+      const value = (await this.ask(question)) as number;
+      if (pool === this.pool) await this.tell({ type: 'answer', ticket, value });
     });
     pool.on('message', async (request: VariableRequest) => {
       if (request.variable !== undefined)

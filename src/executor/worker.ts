@@ -9,7 +9,7 @@ import { Cancelled, isMissingModule } from '../common/errors.js';
 import { isOnOtherHost } from '../common/mirror.js';
 import { Streams } from '../io/streams.js';
 import { unpack } from '../net/channel.js';
-import type { Locations, Outcome, PackedPlan, StagePlan, TaskSpec } from '../plan/messages.js';
+import type { Locations, Outcome, PackedPlan, Question, StagePlan, TaskSpec } from '../plan/messages.js';
 import { failureOf } from './failure.js';
 import { Handles } from './handles.js';
 import { runIntoSink } from './sink.js';
@@ -38,14 +38,14 @@ export type Control =
   | { type: 'start' }
   | { type: 'abort' }
   | { type: 'peerLost'; executorId: number }
-  | { type: 'permit'; delayMs: number; ticket: number }
+  | { type: 'answer'; value: number; ticket: number }
   /** Without ids, all of them. */
   | { type: 'forgetHandles'; ids?: number[] };
 
-export interface PermitRequest {
+/** A question for the driver, whose answer is a number. */
+export interface Query {
   ticket: number;
-  limitId: number;
-  durationMs: number;
+  question: Question;
 }
 
 interface OpenSet {
@@ -56,7 +56,7 @@ interface OpenSet {
 /** The rest of a batch is handed back after this long, so that one slow task does not hold up others. */
 const MAX_BATCH_MS = 25;
 
-const permits: Map<number, (delayMs: number) => void> = new Map();
+const queries: Map<number, (value: number) => void> = new Map();
 let nextTicket = 0;
 const setup: ThreadSetup = workerData;
 const services: ThreadServices = {
@@ -69,11 +69,7 @@ const services: ThreadServices = {
       if (setup.stop[0] !== 0) throw new Cancelled();
     },
   ),
-  askPermit: (limitId, durationMs) =>
-    new Promise((resolve) => {
-      permits.set(++nextTicket, resolve);
-      parentPort?.postMessage({ ticket: nextTicket, limitId, durationMs } satisfies PermitRequest);
-    }),
+  askPermit: (limitId, durationMs) => ask({ limitId, durationMs }),
 };
 const handles = new Handles(services.scratch);
 const sets: Map<number, OpenSet> = new Map();
@@ -89,12 +85,24 @@ for (const event of ['uncaughtException', 'unhandledRejection']) {
   });
 }
 
+function ask(question: Question): Promise<number> {
+  return new Promise((resolve) => {
+    queries.set(++nextTicket, resolve);
+    parentPort?.postMessage({ ticket: nextTicket, question } satisfies Query);
+  });
+}
+
 function unpackPlan({ own, locations, isDeflated }: PackedPlan): StagePlan {
   return { ...unpack<StagePlan>(own), ...unpack<Locations>(isDeflated ? inflateRawSync(locations) : locations) };
 }
 
 /** Throws what made the task fail, once the task has been put away. */
-async function attempt(plan: StagePlan, code: StageCode, task: Task, isLast: () => boolean): Promise<Outcome> {
+async function attempt(
+  plan: StagePlan,
+  code: StageCode,
+  task: Task,
+  isLast: () => boolean | Promise<boolean>,
+): Promise<Outcome> {
   const began = performance.now();
   const compute = async (): ReturnType<typeof runIntoSink> => {
     await code.beforeTask(task.scope);
@@ -108,7 +116,7 @@ async function attempt(plan: StagePlan, code: StageCode, task: Task, isLast: () 
     task.abort();
   });
   errors.push(...(await task.end()));
-  const write = code.afterTask(isLast() || errors.length > 0);
+  const write = code.afterTask(errors.length > 0 || (await isLast()));
   isTainted ||= code.hasSpoiltThread;
   if (write !== undefined) errors.push(write);
   if (errors.length > 0 || !output) throw errors[0];
@@ -118,7 +126,12 @@ async function attempt(plan: StagePlan, code: StageCode, task: Task, isLast: () 
   return { status: 'succeeded', output, updates, metrics };
 }
 
-async function runTask(plan: StagePlan, code: StageCode, spec: TaskSpec, isLast: () => boolean): Promise<Outcome> {
+async function runTask(
+  plan: StagePlan,
+  code: StageCode,
+  spec: TaskSpec,
+  isLast: () => boolean | Promise<boolean>,
+): Promise<Outcome> {
   const task = new Task(spec, plan, code, services);
   TaskContext.current = task.context;
   const outcome = await new Promise<Outcome>((resolve, interrupt) => {
@@ -152,13 +165,17 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
     }
     const began = performance.now();
     for (const spec of tasks) {
-      let isLast = false;
-      const outcome = await runTask(set.plan, set.code, spec, () => {
-        isLast = spec === tasks.at(-1) || performance.now() - began > MAX_BATCH_MS;
-        return isLast;
-      });
+      let endsBatch = false;
+      // Large captured state is checked after the thread's last task of the set. While tasks wait, it will get another.
+      const isLast = (): boolean | Promise<boolean> => {
+        endsBatch = spec === tasks.at(-1) || performance.now() - began > MAX_BATCH_MS;
+        return endsBatch && set.code?.isSlowToCheck
+          ? ask({ surplusOf: setId }).then((surplus) => surplus < 0)
+          : endsBatch;
+      };
+      const outcome = await runTask(set.plan, set.code, spec, isLast);
       outcomes.push(outcome);
-      if (outcome.status !== 'succeeded' || isLast) break;
+      if (outcome.status !== 'succeeded' || endsBatch) break;
     }
   } catch (error) {
     outcomes.push(failureOf(error, set.plan, tasks[0], set.code?.classes, services.scratch));
@@ -171,8 +188,8 @@ export async function control(message: Control): Promise<void> {
   else if (message.type === 'peerLost') services.client?.forget(message.executorId);
   // The message may have been overtaken by a task of another set.
   else if (message.type === 'abort' && services.stop[0] !== 0) running?.task.abort();
-  else if (message.type === 'permit') {
-    permits.get(message.ticket)?.(message.delayMs);
-    permits.delete(message.ticket);
+  else if (message.type === 'answer') {
+    queries.get(message.ticket)?.(message.value);
+    queries.delete(message.ticket);
   }
 }

@@ -1,5 +1,6 @@
 // The lineage as the scheduler sees it: every partition count is known, and every function is captured.
 import type { Shipment } from '../closure/parcel.js';
+import type { SetUp } from '../closure/replay/planner.js';
 import type { Op, Sink, Split } from './ops.js';
 
 let nextId = 0;
@@ -40,6 +41,8 @@ export interface Target {
   rddName?: string;
   /** What `sink` refers to. */
   shipments: Shipment[];
+  /** The package set-up of the latest job to need it. */
+  setUp?: SetUp;
 }
 
 /** A target whose outputs stay on the executors for other stages to read: a shuffle, or a cached RDD. */

@@ -150,6 +150,8 @@ export interface Guard {
 export type Question =
   /** For the next `durationMs` of a rate limit that all tasks share. The answer is how long to wait. */
   | { limitId: number; durationMs: number }
+  /** For how many more tasks of a set are waiting than there are threads to take them. */
+  | { surplusOf: number }
   /** For the value of an environment variable. */
   | { variable: string };
 export type Answer = number | string | undefined;

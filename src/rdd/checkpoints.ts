@@ -1,5 +1,5 @@
 // Writes the checkpoints that a job depends on, and guards against their going stale.
-import { type Call, showCall } from '../closure/capture.js';
+import { type Call, currentSetUp, showCall } from '../closure/capture.js';
 import { FiresteelError } from '../common/errors.js';
 import { type Exchange, newId, type PlanNode, parentsFirst } from '../plan/graph.js';
 import type { Block } from '../storage/block.js';
@@ -30,7 +30,10 @@ async function write(lineage: Lineage, call: Call, parent: string): Promise<void
   const folder = await runner.folders.makeFor(blocks, parent, `rdd-${lineage.id}-${newId()}`);
   const all = Array.from({ length: root.numPartitions }, (_, partition) => partition);
   const sink = { kind: 'checkpoint', folder } as const;
-  const { partitions } = await runner.run({ id: newId(), label: showCall(call), root, sink, shipments: [] }, all);
+  const { partitions } = await runner.run(
+    { id: newId(), label: showCall(call), root, sink, shipments: [], setUp: currentSetUp() },
+    all,
+  );
   checkNotStale(lineage, root, call);
   for (const [block] of partitions) blocks.push(block as Block);
   const inherited = (node: PlanNode): Exchange[] =>

@@ -1,5 +1,5 @@
 // Runs jobs over a lineage.
-import { type Call, capture, showCall } from '../closure/capture.js';
+import { type Call, capture, currentSetUp, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { registerKernels } from '../closure/references.js';
 import { FiresteelError } from '../common/errors.js';
@@ -22,10 +22,11 @@ export async function runJob(
   partitions?: number[],
 ): Promise<JobResult> {
   try {
+    const setUp = currentSetUp();
     await lineage.runner.awaitShared(() => writeCheckpoints(lineage));
     const root = await lineage.runner.awaitShared(() => lineage.node());
     const all = partitions ?? Array.from({ length: root.numPartitions }, (_, partition) => partition);
-    const result = await lineage.runner.run({ id: newId(), label: showCall(call), root, sink, shipments }, all);
+    const result = await lineage.runner.run({ id: newId(), label: showCall(call), root, sink, shipments, setUp }, all);
     checkNotStale(lineage, root, call);
     return result;
   } catch (error) {

@@ -26,6 +26,10 @@ export class Scheduler {
     return this.dag.storedBytes;
   }
 
+  surplusOf(setId: number): number {
+    return this.tasks.surplusOf(setId);
+  }
+
   demand(): Demand {
     return this.tasks.demand();
   }

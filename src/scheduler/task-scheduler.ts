@@ -60,6 +60,13 @@ export class TaskScheduler {
     return [...this.executors.values()].reduce((sum, { batches }) => sum + batches.size, this.queues.size);
   }
 
+  /** How many more of the set's tasks are waiting than there are threads. Sets that come before it may take them all. */
+  surplusOf(setId: number): number {
+    const threads = [...this.executors.values()].reduce((sum, executor) => sum + executor.threads, 0);
+    const isAlone = [...this.queues].every(([id, { size }]) => id === setId || size === 0);
+    return (isAlone ? (this.queues.get(setId)?.size ?? 0) : 0) - threads;
+  }
+
   demand(): Demand {
     const busy = [...this.executors.values()].filter(({ batches }) => batches.size > 0);
     return {

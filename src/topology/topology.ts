@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ComponentStats } from '../api/events.js';
 import type { Bolt, BoltOptions, ComponentOptions, Execute, Spout, TopologyOptions } from '../api/topology.js';
-import { type Call, capture, checkSetUp, showCall } from '../closure/capture.js';
+import { type Call, capture, checkSetUp, currentSetUp, showCall } from '../closure/capture.js';
 import { DRIVER_ONLY, type Shipment, withDependencies } from '../closure/parcel.js';
 import { isPlainObject } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
@@ -174,7 +174,7 @@ export class Topology {
     if (plan.components.length === 0)
       throw new FiresteelError('BAD_ARGUMENT', `${this.name} has no spout. Add one before start().`);
     if (this.ackers > 0) plan.components.push({ name: ACKERS, kind: 'acker', tasks: this.ackers });
-    checkSetUp(() => [...this.shipments.values()].flat(), sc.driver.app.setUps);
+    checkSetUp(currentSetUp(), [...this.shipments.values()].flat(), sc.driver.app.setUps);
     const supervisor = new Supervisor(sc.driver, plan, this.shipments);
     this.supervisor = supervisor;
     const stop = (): void => void supervisor.stop().catch(() => {});

@@ -104,6 +104,8 @@ function resolve({ specifier, loader }: Import, from: string): LoadedModule | un
     return path in requiredModules() ? both(path) : { path, name: pathToFileURL(path).href };
   }
   const url = resolveAsImport(specifier, from);
+  // Older versions of vitest leave a name as it is, and take one that has no extension.
+  if (loader === 'vite' && !existsSync(pathOf(url))) return both(realm.createRequire(from).resolve(specifier));
   return { path: pathOf(url), name: url.startsWith('file:') ? url : pathToFileURL(pathOf(url)).href };
 }
 

@@ -29,6 +29,8 @@ export interface Outline extends Tree {
   /** By the last name of what is called or assigned to, and then in the order of the source. */
   calls: Map<string, CallExpression[]>;
   assignments: Map<string, AssignmentExpression[]>;
+  /** Every `await` and `yield`. */
+  waits: Node[];
 }
 
 const outlines: WeakMap<Script, Outline> = new WeakMap();
@@ -68,7 +70,8 @@ export function outlineOf(script: Script): Outline {
     nodes.filter((node) => node.type === 'AssignmentExpression'),
     ({ left }) => lastNameOf(left),
   );
-  const outline = { ...tree, parents, variables, calls, assignments };
+  const waits = nodes.filter(({ type }) => type === 'AwaitExpression' || type === 'YieldExpression');
+  const outline = { ...tree, parents, variables, calls, assignments, waits };
   outlines.set(script, outline);
   return outline;
 }

@@ -4,6 +4,7 @@ import { basename, dirname, extname } from 'node:path';
 import type { CallExpression, Node } from 'estree';
 import { type Script, textOf } from '../scripts.js';
 import {
+  ancestorsInFunction,
   ancestorsOf,
   contains,
   endOf,
@@ -12,6 +13,7 @@ import {
   isFunction,
   keyOf,
   lastNameOf,
+  type Parents,
   parentsUnder,
   receiverOf,
   startOf,
@@ -21,6 +23,7 @@ import { definitionOf, isReassigned } from './definitions.js';
 import { importsIn, resolveImport } from './modules.js';
 import { functionAround, functionAt, outlineOf, type Place } from './outline.js';
 import { visitsTo } from './progress.js';
+import { userScripts } from './user-scripts.js';
 
 /** One call of a function, or the evaluation of a script. */
 export interface Run {
@@ -45,11 +48,26 @@ export interface Occurrence {
   run: Run;
 }
 
-/** What a search may use. */
-export interface Program {
-  scripts: Script[];
-  /** Whether the function has been sent to workers, and so was not called here. */
-  isShipped(fn: Place): boolean;
+/** The user's scripts, and the parts of them that have been sent to workers, and so are not called here. */
+export class Program {
+  private readonly shipped: Map<Script, Map<number, { end: number; isClass: boolean }>> = new Map();
+
+  get scripts(): Script[] {
+    return userScripts();
+  }
+
+  noteShipped(script: Script, start: number, end: number, isClass = false): void {
+    this.shipped.set(script, (this.shipped.get(script) ?? new Map()).set(start, { end, isClass }));
+  }
+
+  shippedAround({ script, node }: Place): { isClass: boolean } | undefined {
+    const ranges = [...(this.shipped.get(script) ?? [])];
+    return ranges.find(([start, { end }]) => start <= startOf(node) && endOf(node) <= end)?.[1];
+  }
+
+  isShipped(fn: Place): boolean {
+    return this.shippedAround(fn) !== undefined;
+  }
 }
 
 const MAX_CALL_DEPTH = 8;
@@ -64,6 +82,10 @@ const ALWAYS_CALLS = /^(before(All|Each)?|describe)$/;
 export function compareOrders(a: number[], b: number[]): number {
   const index = a.findIndex((item, i) => item !== b[i]);
   return index < 0 || index >= b.length ? a.length - b.length : a[index] - b[index];
+}
+
+export function isInLoop({ script, node }: Place): boolean {
+  return ancestorsInFunction(node, outlineOf(script).parents).some(({ type }) => LOOP.test(type));
 }
 
 /** What a specifier that names the script is likely to hold. */
@@ -96,6 +118,11 @@ function orderOfScript(script: Script, program: Program): number[] {
   return order;
 }
 
+function nameOfClass(type: Node, parents: Parents): string {
+  const id: Node | undefined = Reflect.get(parents.get(type) ?? {}, 'id') ?? Reflect.get(type, 'id');
+  return id ? lastNameOf(id) : '';
+}
+
 /** The places that call the function, or pass it on. A method is known only by its name. */
 export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): Place[] {
   const { parents, scopes } = outlineOf(script);
@@ -110,9 +137,10 @@ export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): P
       .flatMap((other) =>
         (outlineOf(other).calls.get(name) ?? []).map(({ callee }) => ({ script: other, node: callee })),
       );
+  if (fn.type === 'ClassBody') return callsOf(nameOfClass(parent, parents));
   if (parent.type === 'MethodDefinition' || parent.type === 'Property' || parent.type === 'PropertyDefinition') {
-    const owner = parents.get(parents.get(parent) as Node) as Node & { id?: Node };
-    const name = keyOf(parent) === 'constructor' ? lastNameOf(owner.id ?? owner) : keyOf(parent);
+    const owner = parents.get(parents.get(parent) as Node) as Node;
+    const name = keyOf(parent) === 'constructor' ? nameOfClass(owner, parents) : keyOf(parent);
     const calls = name ? callsOf(name) : [];
     // A method that the program never calls may be a hook that a package does.
     return calls.length > 0 ? calls : [{ script, node: holder }];
@@ -138,9 +166,7 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
   const { parents } = outlineOf(script);
   const visit = visitsTo([script.url, script.path]).find(({ offset }) => functionAt(script, offset) === node);
   const isAwaiting = (offset: number): boolean =>
-    [...parentsUnder(node).keys()].some(
-      (inner) => /^(Await|Yield)Expression$/.test(inner.type) && contains(inner, offset),
-    );
+    outlineOf(script).waits.some((wait) => contains(wait, offset) && contains(node, startOf(wait)));
   // An async function may be waiting for the caller without showing on the stack.
   const at = visit !== undefined && (visit.isCurrent || isAwaiting(visit.offset)) ? visit.offset : undefined;
   const isWrapper = parents.get(node)?.type === 'ExpressionStatement' || parents.get(node) === node;
@@ -211,7 +237,9 @@ function occurrenceIn(run: Run, { script, node }: Place, body: Node, isCallSite:
   if (!hasRun) return undefined;
   // A function that has finished may have returned before it got here.
   const exits =
-    at !== undefined ? [] : [...parentsUnder(body).keys()].filter((exit) => exit.type === 'ReturnStatement');
+    at !== undefined || !isFunction(body)
+      ? []
+      : [...parentsUnder(body).keys()].filter((exit) => exit.type === 'ReturnStatement');
   for (const exit of exits.filter(
     (item) => endOf(item) <= startOf(unit) && functionAround({ script, node: item }) === body,
   )) {
@@ -219,7 +247,20 @@ function occurrenceIn(run: Run, { script, node }: Place, body: Node, isCallSite:
     if (guard !== undefined && isOnceGuard({ script, node: guard.test })) isOnce = true;
     else if (guard !== undefined) isCertain = false;
   }
-  return { unit: { script, node: unit }, order: [...run.order, endOf(node)], isCertain, run, isOnce };
+  return {
+    unit: { script, node: unit },
+    order: [...run.order, body.type === 'ClassBody' ? endOf(node) - LATER : endOf(node)],
+    isCertain,
+    run,
+    isOnce,
+  };
+}
+
+/** The class whose instances evaluate the node as they are made, if it is in the initialiser of a field. */
+function constructorFor({ script, node }: Place): Node | undefined {
+  const ancestors = ancestorsInFunction(node, outlineOf(script).parents);
+  const index = ancestors.findIndex((outer) => outer.type === 'PropertyDefinition' && !outer.static);
+  return index < 0 ? undefined : ancestors[index + 1];
 }
 
 /** The executions of the node so far, as far as the source and the stack tell. */
@@ -229,7 +270,7 @@ export function occurrencesOf(place: Place, program: Program, depth = 0): Occurr
   const isRunning = (fn: Node): boolean =>
     visitsTo([script.url, script.path]).some(({ offset, isCurrent }) => isCurrent && contains(fn, offset));
   // The callback of a `forEach` that has finished is the body of a loop.
-  let body = functionAround(place);
+  let body = constructorFor(place) ?? functionAround(place);
   while (ITERATES.test(receiverOf(body, parents)) && !isRunning(body) && !program.isShipped({ script, node: body })) {
     body = functionAround({ script, node: body });
   }

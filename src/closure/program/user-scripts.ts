@@ -131,5 +131,5 @@ export function userScripts(): Script[] {
       places: placesVisited(),
     };
   }
-  return [...listed.scripts, ...shellInputs];
+  return shellInputs.length === 0 ? listed.scripts : [...listed.scripts, ...shellInputs];
 }

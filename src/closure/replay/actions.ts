@@ -1,10 +1,11 @@
 // Finds the statements of a script that may change a package, a builtin or a value that a package built.
-import type { Node } from 'estree';
+import type { CallExpression, Node } from 'estree';
 import { type Definition, definitionOf, isDecoration, webpackDefaultOf } from '../program/definitions.js';
-import { importOf } from '../program/modules.js';
-import { outlineOf, type Place } from '../program/outline.js';
+import { importOf, literalOf } from '../program/modules.js';
+import { functionAround, outlineOf, type Place, sourceAt } from '../program/outline.js';
 import type { Script } from '../scripts.js';
 import {
+  ancestorsInFunction,
   ancestorsOf,
   isCall,
   isDiscarded,
@@ -12,18 +13,23 @@ import {
   lastNameOf,
   type Parents,
   parentsUnder,
+  receiverOf,
   rootOf,
   unwrapped,
 } from '../syntax.js';
-import { ALWAYS_SETS_UP, HAS_EFFECT } from './verbs.js';
+import { ALWAYS_SETS_UP, HAS_EFFECT, SESSION_SQL } from './verbs.js';
 
 export interface Action extends Place {
-  form: 'assignment' | 'call' | 'decorator' | 'import';
+  form: 'assignment' | 'call' | 'decorator' | 'import' | 'computedImport';
   /** The name of the function that is called, or of the property that is assigned. */
   verb: string;
   isAwaited: boolean;
   /** Whether the program goes on to use the result, as in `const env = nunjucks.configure(…)`. */
   isUsed: boolean;
+  /** It runs SQL such as `SET TIME ZONE`. */
+  isSessionSql: boolean;
+  /** The function that it is in gives the same statement to `onWorkerStart`. */
+  isHandedOver: boolean;
 }
 
 /** What an action works on: the object that it calls or assigns into, and those that it passes. */
@@ -48,16 +54,46 @@ function isBare(script: Script, node: Node): boolean {
   return isDiscarded(node, parents) || (variables.length === 1 && variables[0].references.length === 1);
 }
 
+/** The package in `import(`dayjs/locale/${name}.js`)`. */
+export function packageInTemplate(node: Node): string | undefined {
+  const isRequire =
+    node.type === 'CallExpression' && /^(require|__vite_ssr_dynamic_import__)$/.test(lastNameOf(node.callee));
+  let specifier: Node | undefined =
+    node.type === 'ImportExpression' ? node.source : isRequire ? node.arguments[0] : undefined;
+  if (specifier?.type !== 'TemplateLiteral' && specifier?.type !== 'BinaryExpression') return undefined;
+  while (specifier.type === 'BinaryExpression') specifier = specifier.left as Node;
+  const start = specifier.type === 'TemplateLiteral' ? specifier.quasis[0].value.raw : literalOf(specifier);
+  return /^((@[\w.-]+\/)?\w[\w.-]*)\//.exec(start ?? '')?.[1];
+}
+
+/** The form of a call, unless it cannot be set-up. The result of one that is `used` goes on to something else. */
+function roleOfCall(node: CallExpression, verb: string, parents: Parents): 'statement' | 'used' | undefined {
+  const [first] = node.arguments;
+  // A command line's parser keeps what it has read.
+  const readsFlags =
+    verb === 'parse' && (first === undefined || first.type === 'ArrayExpression' || lastNameOf(first) === 'argv');
+  const isEffect = HAS_EFFECT.test(verb) && !readsFlags && !SESSION_SQL.test(literalOf(first) ?? '');
+  if (CONTINUES.test(verb) || isEffect || isFunction(rootOf(node))) return undefined;
+  if (isDiscarded(node, parents) || isContinued(node, parents)) return 'statement';
+  // `dayjs(day).locale('de')` is about one date.
+  const isChained = [...parentsUnder(unwrapped(node.callee)).keys()].some(
+    (inner) => isCall(inner) && inner.arguments.length > 0,
+  );
+  const setsUp = (ALWAYS_SETS_UP.test(verb) && first !== undefined) || (verb === 'set' && node.arguments.length === 1);
+  return setsUp && (!isChained || /^(use|init)$/.test(verb)) ? 'used' : undefined;
+}
+
 function actionAt(script: Script, node: Node, parents: Parents): Action | undefined {
-  const isAwaited = /^(Await|Yield)Expression$/.test(parents.get(node)?.type ?? '') || isContinued(node, parents);
-  const action = (form: Action['form'], verb: string, isUsed = false): Action => ({
-    script,
-    node,
-    form,
-    verb,
-    isAwaited,
-    isUsed,
-  });
+  const action = (form: Action['form'], verb: string, isUsed = false): Action => {
+    const isAwaited = /^(Await|Yield)Expression$/.test(parents.get(node)?.type ?? '') || isContinued(node, parents);
+    const isSessionSql = isCall(node) && HAS_EFFECT.test(verb) && SESSION_SQL.test(literalOf(node.arguments[0]) ?? '');
+    const isHandedOver = (outlineOf(script).calls.get('onWorkerStart') ?? []).some(
+      (call) =>
+        functionAround({ script, node: call }) === functionAround({ script, node }) &&
+        sourceAt({ script, node: call }).includes(sourceAt({ script, node })),
+    );
+    return { script, node, form, verb, isAwaited, isUsed, isSessionSql, isHandedOver };
+  };
   if (node.type === 'AssignmentExpression' || (node.type === 'UnaryExpression' && node.operator === 'delete')) {
     const target = node.type === 'AssignmentExpression' ? node.left : node.argument;
     return target.type === 'MemberExpression' && !isDecoration(node)
@@ -66,16 +102,12 @@ function actionAt(script: Script, node: Node, parents: Parents): Action | undefi
   }
   if (!isCall(node) && !/^Import(Declaration|Expression)$/.test(node.type)) return undefined;
   if (importOf(script, node) !== undefined) return action('import', '', !isBare(script, node));
+  if (packageInTemplate(node) !== undefined) return action('computedImport', '');
   if (node.type !== 'CallExpression') return undefined;
   if (isDecoration(node)) return action('decorator', '');
   const verb = lastNameOf(node.callee);
-  const [first] = node.arguments;
-  // A command line's parser keeps what it has read.
-  const keepsArguments = verb === 'parse' && (first === undefined || lastNameOf(first) === 'argv');
-  if (CONTINUES.test(verb) || (HAS_EFFECT.test(verb) && !keepsArguments) || isFunction(rootOf(node))) return undefined;
-  if (isDiscarded(node, parents) || isContinued(node, parents)) return action('call', verb);
-  const setsOptions = verb === 'set' && node.arguments.length === 1;
-  return ALWAYS_SETS_UP.test(verb) || setsOptions ? action('call', verb, true) : undefined;
+  const role = roleOfCall(node, verb, parents);
+  return role && action('call', verb, role === 'used');
 }
 
 const found: WeakMap<Script, Action[]> = new WeakMap();
@@ -86,19 +118,16 @@ export function actionsIn(script: Script): Action[] {
     const all = [...parents.keys()].flatMap((node) => actionAt(script, node, parents) ?? []);
     const whole = new Set(all.filter(({ form }) => form !== 'import').map(({ node }) => node));
     // `use(plugin)` in `i18next.use(plugin).init()` is repeated as a part of the whole.
-    const isPart = ({ node, form }: Action): boolean => {
-      const ancestors = ancestorsOf(node, parents);
-      const end = ancestors.findIndex(isFunction);
-      return (
-        form === 'call' &&
-        ancestors
-          .slice(0, end < 0 ? undefined : end)
-          .some((outer) => outer.type === 'CallExpression' && whole.has(outer))
+    const isPart = ({ node, form }: Action): boolean =>
+      form === 'call' &&
+      ancestorsInFunction(node, parents).some((outer) => outer.type === 'CallExpression' && whole.has(outer));
+    const isForWorkers = ({ node }: Action): boolean =>
+      ancestorsOf(node, parents).some(
+        (outer) => isFunction(outer) && /^(onWorkerStart|resource)$/.test(receiverOf(outer, parents)),
       );
-    };
     found.set(
       script,
-      all.filter((action) => !isPart(action)),
+      all.filter((action) => !isPart(action) && !isForWorkers(action)),
     );
   }
   return found.get(script) as Action[];
@@ -124,6 +153,7 @@ function findTargets({ script, node, form }: Action): Targets {
       )
       .flatMap((item) => definitionOf({ script, node: item }) ?? []);
   if (form === 'import') return { receiver: definitionOf({ script, node }), passed: [] };
+  if (form === 'computedImport') return { receiver: undefined, passed: [] };
   if (!isCall(node)) {
     const target = node.type === 'AssignmentExpression' ? node.left : Reflect.get(node, 'argument');
     return { receiver: startOfChain(script, target.object), passed: [] };

@@ -13,7 +13,7 @@ import { type Closure, importMetaOf, Made, type Variable } from '../closure.js';
 import { readInFrame } from '../frames.js';
 import { internalsOf, readVariable, type Scope } from '../inspector.js';
 import { loaderFor } from '../loads.js';
-import { DYNAMIC_IMPORT, IMPORT_META, THIS } from '../parcel.js';
+import { DYNAMIC_IMPORT, IMPORT_META, PRIVATE, THIS } from '../parcel.js';
 import { declarationOf, isTopLevel } from '../program/declarations.js';
 import {
   type Definition,
@@ -26,16 +26,21 @@ import {
 import { exportsOf } from '../program/modules.js';
 import { functionAround, functionAt, outlineOf, type Place } from '../program/outline.js';
 import { visitsTo } from '../program/progress.js';
-import type { Run } from '../program/runs.js';
+import { compareOrders, occurrencesOf, type Program, type Run } from '../program/runs.js';
 import { isUserFile } from '../program/user-scripts.js';
 import { isProgramGlobal } from '../references.js';
 import type { Script } from '../scripts.js';
 import { ancestorsOf, contains, isFunction, lastNameOf, parentsUnder, startOf } from '../syntax.js';
-import { isAssignment, type Use } from '../uses.js';
+import { CHANGES_COLLECTION, isAssignment, type Use, useOf } from '../uses.js';
 
 export type Expression = Extract<Definition, { kind: 'expression' }>;
 
 export interface Sources {
+  program: Program;
+  /** When the statement ran. */
+  order: number[];
+  /** Its `this`, if it is about a field of that instance. */
+  self: object | undefined;
   /** The closures that are being captured, whose scopes show the variables around them. */
   witnesses: Closure[];
   /** The run of the function that the statement is in. */
@@ -53,7 +58,7 @@ export interface Found {
 }
 
 /** A test runner passes these to a function around the module. */
-const FROM_MODULE_SYSTEM = /^(__filename|__dirname|require|__vite_ssr_import_meta__)$/;
+const FROM_MODULE_SYSTEM = /^(__filename|__dirname|require|__vite_ssr_(import_meta|dynamic_import)__)$/;
 
 function inScopes(scopes: Scope[], name: string): Found | undefined {
   const scope = scopes.find(({ object }) => Object.hasOwn(object, name));
@@ -87,6 +92,10 @@ function fromStack(script: Script, name: string, accepts: (offset: number) => bo
   return value === undefined ? undefined : { value };
 }
 
+function isInConstructor(place: Place): boolean {
+  return lastNameOf(outlineOf(place.script).parents.get(functionAround(place)) as Node) === 'constructor';
+}
+
 class Binder {
   constructor(
     private readonly unit: Place,
@@ -112,19 +121,33 @@ class Binder {
     return this.sources.remembered.get(key);
   }
 
-  /** A variable that the statement read at once, and that has been given another value since, is of no use. */
-  private checkUnchanged(declaration: Declaration): void {
+  /** Whether the statement itself reads the variable, as opposed to a callback in it. */
+  private isEager({ references }: Declaration): boolean {
     const { script, node } = this.unit;
     const { parents } = outlineOf(script);
-    const isEager = declaration.references.some(({ identifier }) => {
-      const inner = ancestorsOf(identifier as Node, parents).find(isFunction);
-      return contains(node, startOf(identifier as Node)) && (inner === undefined || !contains(node, startOf(inner)));
-    });
-    const later = declaration.references.some(
-      (item) => item.isWrite() && startOf(item.identifier as Node) > startOf(node),
+    const isInside = (inner: Node | undefined): boolean => inner !== undefined && contains(node, startOf(inner));
+    return references.some(
+      ({ identifier }) =>
+        isInside(identifier as Node) && !isInside(ancestorsOf(identifier as Node, parents).find(isFunction)),
     );
-    if (isEager && later && isReassigned(declaration))
-      throw new Refusal(`\`${declaration.name}\`, which is assigned to later`);
+  }
+
+  /** Whether the program has changed what `uses` select from the variable since the statement ran. */
+  private hasChanged(declaration: Declaration, uses: Use[]): boolean {
+    const { script, node } = this.unit;
+    const { parents } = outlineOf(script);
+    const { program, order } = this.sources;
+    return declaration.references.some(({ identifier, init }) => {
+      const change = useOf(identifier as Node, parents);
+      const path = change.action === 'call' ? change.path.slice(0, -1) : change.path;
+      const isWrite =
+        change.action === 'write' || change.changedByBuiltin || CHANGES_COLLECTION.test(change.method ?? '');
+      const overlaps =
+        uses.length === 0 || uses.some((use) => use.path.every((key, i) => i >= path.length || path[i] === key));
+      if (init || !isWrite || !overlaps || contains(node, startOf(identifier as Node))) return false;
+      const occurrences = occurrencesOf({ script, node: identifier as Node }, program);
+      return occurrences.some((later) => later.isCertain && compareOrders(order, later.order) < 0);
+    });
   }
 
   /** What a worker should have for the value at `path` in the expression. */
@@ -149,10 +172,17 @@ class Binder {
     const subject = definition?.kind === 'expression' ? this.sources.subjectOf(definition) : undefined;
     if (subject !== undefined) return subject;
     const declaration = outlineOf(script).variables.get(node);
-    if (declaration !== undefined && script === this.unit.script) this.checkUnchanged(declaration);
+    // What has changed since is of no use, so it is made again by the statements that had run by then.
+    const isOutOfDate =
+      declaration !== undefined &&
+      script === this.unit.script &&
+      this.isEager(declaration) &&
+      this.hasChanged(declaration, uses);
+    if (isOutOfDate && definition?.kind !== 'expression')
+      throw new Refusal(`\`${declaration.name}\`, which is changed later`);
     const parameter = declaration?.defs[0]?.type === 'Parameter' ? declaration.defs[0] : undefined;
     const hasEnded = parameter !== undefined && run?.at === undefined && run?.caller !== undefined;
-    const seen = node.type === 'Identifier' && !hasEnded ? this.see(place, path) : undefined;
+    const seen = node.type === 'Identifier' && !hasEnded && !isOutOfDate ? this.see(place, path) : undefined;
     if (seen !== undefined) return seen.value;
     if (definition?.kind === 'expression')
       return this.sources.rebuild(definition, script === definition.script ? run : undefined);
@@ -173,10 +203,25 @@ class Binder {
     const { filename, dirname } = importMetaOf(script);
     if (name === IMPORT_META || name === '__vite_ssr_import_meta__') return { value: importMetaOf(script) };
     if (name === DYNAMIC_IMPORT) return { value: new Made('importer', loaderFor(closure, 'import')) };
+    if (name === '__vite_ssr_dynamic_import__') return { value: new Made('importer', loaderFor(closure, 'vite')) };
     if (name === 'require') return { value: new Made('require', loaderFor(closure, 'require')) };
     if (name === '__filename' || name === '__dirname') return { value: name === '__dirname' ? dirname : filename };
     if (isProgramGlobal(name)) return { value: (realm.global as Properties)[name] };
     if (name in globalThis) return undefined;
+    const { self } = this.sources;
+    if (name === THIS && self !== undefined) {
+      // A field that the program assigns to again may have changed since.
+      const isReassigned = (key: string): boolean =>
+        (outlineOf(script).assignments.get(key.replace(PRIVATE, '#')) ?? []).some(
+          (item) => !isInConstructor({ script, node: item }) && !contains(node, startOf(item)),
+        );
+      const key = closure.analysis.variables
+        .get(THIS)
+        ?.map(({ path }) => path[0] ?? '')
+        .find(isReassigned);
+      if (key !== undefined) throw new Refusal(`\`this.${key}\`, which may have changed since`);
+      return { value: self };
+    }
     // At the top of a script, only compilers' helpers look at `this`, to find earlier copies of themselves.
     const owner = ancestorsOf(node, outlineOf(script).parents).find(
       (outer) => isFunction(outer) && outer.type !== 'ArrowFunctionExpression',

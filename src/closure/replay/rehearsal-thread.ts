@@ -1,5 +1,6 @@
 // The entry point of a rehearsal's thread. It runs steps as a worker would, but disarmed, and reports what each tried.
 import { statSync } from 'node:fs';
+import { types } from 'node:util';
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { isObject, type Properties } from '../../codec/objects.js';
 import { messageOf } from '../../common/errors.js';
@@ -110,7 +111,7 @@ async function rehearse({ step, isImport, parcels }: Request): Promise<void> {
   if (printed) observer.note('print');
   slots.fill(step.id, value);
   report.isDatum =
-    !isObject(value) || (!Object.is(value, unusable) && (value as Properties).valueOf !== Object.prototype.valueOf);
+    !isObject(value) || (!types.isProxy(value) && (value as Properties).valueOf !== Object.prototype.valueOf);
   const after = builtins();
   report.changesBuiltins = after.length !== before.length || after.some((member, i) => !Object.is(member, before[i]));
 }

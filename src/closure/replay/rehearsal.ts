@@ -3,7 +3,10 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { realm } from '../../common/realm.js';
+import { withDependencies } from '../parcel.js';
 import type { Channel, Report, Request } from './rehearsal-thread.js';
+import { BUILTINS, inOrder, type Step } from './step.js';
+import { faultOf, judge } from './verdicts.js';
 
 const THREAD = new URL('./rehearsal-thread.js', import.meta.url);
 /** Enough to load a large package on a busy machine. */
@@ -28,6 +31,7 @@ class Rehearsal {
     this.worker.unref();
   }
 
+  /** Gives nothing for a step that does not end in time. */
   run(request: Omit<Request, 'argv' | 'env'>): Report | undefined {
     const { port, signal } = this.channel;
     Atomics.store(signal, 0, 0);
@@ -50,15 +54,28 @@ class Rehearsal {
 
 let current: Rehearsal | undefined;
 
-/** Whether the step would have to run again before one that depends on it. */
-export function isForgotten(stepId: number): boolean {
-  return current?.done.has(stepId) !== true;
+function isNew(step: Step): boolean {
+  // Workers load a package's files in any case.
+  const isPlainLoad = step.action?.form === 'import' && !step.packages.includes(BUILTINS);
+  return step.report === undefined && !isPlainLoad && faultOf(step) === undefined;
 }
 
-/** Gives nothing for a step that does not end in time. */
-export function rehearse(request: Omit<Request, 'argv' | 'env'>): Report | undefined {
-  current ??= new Rehearsal();
-  return current.run(request);
+/** Rehearses and judges those of the steps that are new, after any before them that the thread has not run. */
+export function rehearseNew(steps: Step[]): void {
+  if (!steps.some(isNew)) return;
+  for (const step of inOrder(steps)) {
+    const { handle, shipment, action } = step;
+    if (shipment === undefined || faultOf(step) !== undefined || current?.done.has(handle.id)) continue;
+    const wasNew = isNew(step);
+    current ??= new Rehearsal();
+    const report = current.run({
+      step: { id: handle.id, parcel: shipment.parcel.id },
+      parcels: withDependencies([shipment]).map(({ parcel }) => parcel),
+      isImport: action?.form === 'import',
+    });
+    if (wasNew) step.fault = judge(Object.assign(step, { report }), report);
+    step.isFinal ||= wasNew && report === undefined;
+  }
 }
 
 export function endRehearsal(): void {

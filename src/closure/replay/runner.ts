@@ -2,6 +2,7 @@
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { types } from 'node:util';
 import { bufferOf } from '../../codec/bytes.js';
 import { Cancelled } from '../../common/errors.js';
 import type { StepPlan } from '../parcel.js';
@@ -58,28 +59,35 @@ export class StepRunner {
   /** With the function of each, whose variables tasks may not change. */
   private readonly done: Map<number, StepPlan & { fn: unknown }> = new Map();
 
-  /** Whether the steps could not all take effect in their order, after those that the thread has run. */
-  private isStale(steps: StepPlan[]): boolean {
-    const subjects = new Set(steps.flatMap((step) => step.subjects));
-    const isWithdrawn = (earlier: StepPlan): boolean =>
-      earlier.kind === 'setUp' &&
-      earlier.subjects.every((subject) => subjects.has(subject) || subject === `${earlier.id}`) &&
-      earlier.subjects.length > 1 &&
-      !steps.some(({ id }) => id === earlier.id);
-    if ([...this.done.values()].some(isWithdrawn)) return true;
-    const waiting: Set<string> = new Set();
-    return steps.some(({ id, parcel, kind, subjects }) => {
-      const earlier = this.done.get(id);
-      if (earlier === undefined) for (const subject of subjects) waiting.add(subject);
-      return (
-        earlier !== undefined &&
-        (earlier.parcel !== parcel || (kind === 'setUp' && subjects.some((subject) => waiting.has(subject))))
-      );
+  /** The steps that the thread has run, and that would have to be undone for `steps` to take effect in their order. */
+  private outdatedBy(steps: StepPlan[]): StepPlan[] {
+    const packages = new Set(steps.flatMap((step) => step.packages));
+    const shares = (a: StepPlan, b: StepPlan): boolean => a.packages.some((name) => b.packages.includes(name));
+    const outdated = [...this.done.values()].filter((earlier) => {
+      const index = steps.findIndex(({ id }) => id === earlier.id);
+      if (index < 0)
+        return (
+          earlier.kind === 'setUp' &&
+          earlier.packages.length > 0 &&
+          earlier.packages.every((name) => packages.has(name))
+        );
+      const isOvertaken =
+        earlier.kind === 'setUp' &&
+        steps.slice(0, index).some((step) => !this.done.has(step.id) && shares(step, earlier));
+      return isOvertaken || steps[index].parcel !== earlier.parcel;
     });
+    // A touch is undone by building its value again, and a value takes along all that uses it.
+    const ids = new Set(outdated.flatMap(({ id, kind, needs }) => (kind === 'setUp' ? [id, ...needs] : [id])));
+    return [...this.done.values()].filter(({ id, needs }) => ids.has(id) || needs.some((need) => ids.has(need)));
   }
 
   async run(steps: StepPlan[], reviver: Reviver): Promise<void> {
-    if (this.isStale(steps)) throw new StaleThread();
+    const outdated = this.outdatedBy(steps);
+    if (outdated.some(({ isUndoable }) => !isUndoable)) throw new StaleThread();
+    for (const { id } of outdated) {
+      this.done.delete(id);
+      this.slots.forget(id);
+    }
     for (const step of steps.filter(({ id }) => !this.done.has(id))) {
       const restore = step.files.length > 0 ? serve(step.files) : undefined;
       try {
@@ -108,9 +116,9 @@ export class StepRunner {
     if (this.done.get(id)?.kind !== 'build') return;
     this.done.delete(id);
     this.slots.forget(id);
-    const { flush, info } = Object(value);
+    const { flush, child } = types.isProxy(value) ? ({} as Record<string, undefined>) : Object(value);
     // The timer also keeps the thread awake for the logger's own, which does not.
-    if (flush && info) await Promise.race([new Promise((done) => flush.call(value, done)), sleep(FLUSH_MS)]);
+    if (flush && child) await Promise.race([new Promise((done) => flush.call(value, done)), sleep(FLUSH_MS)]);
     do await sleep(1);
     while (process.getActiveResourcesInfo().some((type) => type.startsWith('FSReq')));
   }

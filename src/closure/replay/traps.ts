@@ -11,9 +11,11 @@ import { stackFrames } from '../sites.js';
 /**
  * - `open` prepares for I/O and changes nothing yet: it connects, or opens a file for appending.
  * - `print` is a message on the console, and `effect` all other I/O.
+ * - `native` is a call into an addon, and `volatile` one that opens a database in memory.
  * - `clock` is any look at the time, and `ownClock` one by the program's own code.
  */
-export type Activity = 'read' | 'open' | 'print' | 'effect' | 'native' | 'timer' | 'random' | 'clock' | 'ownClock';
+export type Activity =
+  'read' | 'open' | 'print' | 'effect' | 'native' | 'volatile' | 'timer' | 'random' | 'clock' | 'ownClock';
 
 export interface Observer {
   note(activity: Activity): void;
@@ -42,9 +44,9 @@ function note(activity: Activity): void {
 }
 
 /** A stand-in that can be called, constructed and selected from without end. */
-export function inert(onUse: () => void = () => {}): AnyFunction {
-  const use = (): AnyFunction => {
-    onUse();
+export function inert(onUse: (args: unknown[]) => void = () => {}): AnyFunction {
+  const use = (args: unknown[]): AnyFunction => {
+    onUse(args);
     return standIn;
   };
   // A bound function can be constructed, and has no `prototype` that a proxy would have to be true to.
@@ -52,8 +54,8 @@ export function inert(onUse: () => void = () => {}): AnyFunction {
     get: (_, key) =>
       key === Symbol.toPrimitive ? () => '' : key === 'then' || typeof key === 'symbol' ? undefined : standIn,
     set: () => true,
-    apply: use,
-    construct: use,
+    apply: (_, __, args) => use(args),
+    construct: (_, args) => use(args),
   });
   return standIn;
 }
@@ -124,14 +126,19 @@ const useFiles: Trap = (original, args, self, name) => {
   return original(devNull, ...args.slice(1));
 };
 
+function noteNative(args: unknown[]): void {
+  note(args.includes(':memory:') ? 'volatile' : 'native');
+}
+
 function disarmFiles(): void {
   const all = new RegExp(`^(?!${HARMLESS.source})`);
   trap(fs, all, useFiles);
   trap(fs.promises, all, (original, args, self, name) => Promise.resolve(useFiles(original, args, self, name)));
   process.dlopen = (module) => {
-    Object.assign(module, { exports: inert(() => note('native')) });
+    Object.assign(module, { exports: inert(noteNative) });
   };
-  if (isBuiltin('node:sqlite')) trap(require('node:sqlite'), /^(DatabaseSync|backup)$/, blocked('native'));
+  if (isBuiltin('node:sqlite'))
+    trap(require('node:sqlite'), /^(DatabaseSync|backup)$/, (_, args) => inert(noteNative)(...(args as never[])));
 }
 
 function disarmNetwork(): void {

@@ -11,7 +11,7 @@ export function isNothing(node: Node): boolean {
   return lastNameOf(node) === 'undefined' || (node.type === 'UnaryExpression' && node.operator === 'void');
 }
 
-/** A comparison of sizes keeps a running extreme, unless it is with the clock or with how much is stored. */
+/** Whether the guard is like `x > most`, which keeps the largest so far. A test of a cache's age or size is not. */
 function ranks(locations: Locations, { test }: Guard): boolean {
   const sources = locations.sourcesOf(test);
   const compares = nodesUnder(test).some((node) => node.type === 'BinaryExpression' && /^[<>]=?$/.test(node.operator));
@@ -106,21 +106,42 @@ export function isRefreshed(locations: Locations, write: Node): boolean {
   return writes.length > 1 && writes.some(({ left }) => isTested(left)) && isSafe;
 }
 
+const RANDOM = /^(random\w*|uuid\w*|v[147]|nanoid|cuid|ulid|uniqueId)$/;
+
+/** Whether the value is made from some part of the arguments that the key leaves out, so that the first row decides it. */
+function goesBeyondKey(locations: Locations, key: Node, value: Node): boolean {
+  const inKey = locations.argumentsIn(key).map(({ path }) => path);
+  const isCovered = (path: string[]): boolean =>
+    inKey.some((own) => own.every((part, i) => i >= path.length || path[i] === part));
+  // A function or a client that is passed in is a tool, and no part of the row.
+  return locations
+    .argumentsIn(value)
+    .some(({ path, isTool }) => !isCovered(path) && !(isTool && inKey.every(([root]) => root !== path[0])));
+}
+
 /** For `name.set(key, value)` or `name[key] = value`: whether it keeps a result that was computed on a miss. */
-export function isMemo(locations: Locations, name: string, write: Node, value: Node, isConditional: boolean): boolean {
+export function isMemo(
+  locations: Locations,
+  name: string,
+  write: Node,
+  key: Node,
+  value: Node,
+  isConditional: boolean,
+): boolean {
   if (!isConditional && guardOn(locations, name, write) === undefined) return false;
   const made = locations.valueOf(value);
   const isEmpty =
     made.type === 'NewExpression' && /^(Map|Set|Array)$/.test(lastNameOf(made.callee)) && made.arguments.length === 0;
-  const isComputed = locations
-    .sourcesOf(made)
-    .some((node) => isCall(node) || /^(Binary|Template|Arrow|Function)/.test(node.type));
+  const computes = (node: Node): boolean => isCall(node) || /^(Binary|Template|Arrow|Function)/.test(node.type);
+  const isComputed = (locations.sourcesOf(made).some(computes) && !isEmpty) || locations.isBuiltUp(value);
+  if (locations.sourcesOf(made).some((node) => RANDOM.test(lastNameOf(node))) || goesBeyondKey(locations, key, value))
+    return false;
   // An id is often how many have been given out so far.
   const counts = locations.sourcesOf(made).some((node) => {
     const isSize = node.type === 'MemberExpression' && /^(size|length)$/.test(lastNameOf(node));
     return isSize && locations.mentions(node.object, name);
   });
-  return isComputed && !isEmpty && !counts;
+  return isComputed && !counts;
 }
 
 /** For `name.add(key)`: whether the set only keeps a message from being logged twice. */

@@ -42,20 +42,22 @@ export interface Effects {
   /** State that is handed to another function. */
   passes: { name: string; callee: string; index: number }[];
   /** State on which a method is called whose name says that it stores something. */
-  filled: string[];
-  /** False when the function cannot change any object but those that it makes. */
-  mayWrite: boolean;
-  /** The names of the functions that it calls without awaiting or returning the result. */
-  unawaited: string[];
+  filled: { name: string; method: string }[];
+  /** For each place where it may change an object that it has not made: the captured variable that leads there, if one does. */
+  writes: (string | undefined)[];
+  /** The calls whose results it neither awaits nor returns, each with all the names in it. */
+  unawaited: { callee: string; names: string[] }[];
+  /** The functions that its own body calls for their effect, or waits for. */
+  commands: string[];
   isAsync: boolean;
 }
 
 const APPENDS = /^(push|unshift|add|splice|pop|shift|sort|reverse|copyWithin|append)$/;
 const OVERWRITES = /^(fill|write\w*|set(Big)?(Ui|I)nt\d+|setFloat\d+|setTime)$/;
-const STORES = /^(add|push|set|inc|dec|increment|observe|record|insert|append|enqueue|put|update)$/;
-/** Every method of a builtin that changes an object, and the ways to run code that has not been seen. */
+const STORES = /^(add|push|set|inc|dec|increment|observe|record|insert|append|enqueue|put|update|write|emit|tick)$/;
+/** Every method of a builtin that changes an object, the functions of common packages that do, and the ways to run code that has not been seen. */
 const MUTATES =
-  /^(push|pop|shift|unshift|splice|sort|reverse|fill|copy(Within)?|set\w*|add|delete\w*|clear|write\w*|swap\d+|append|assign|define\w+|encodeInto|getRandomValues|resize|transfer\w*|Atomics|Function|require|ǂmport|__vite_ssr_dynamic_import__)$/;
+  /^(push|pop|shift|unshift|splice|sort|reverse|fill|copy(Within)?|set\w*|add|delete\w*|clear|write\w*|swap\d+|append|assign\w*|merge\w*|defaults\w*|extend|pull\w*|remove|unset|shuffle|randomFill\w*|define\w+|encodeInto|getRandomValues|resize|transfer\w*|Atomics|Function|require|ǂmport|__vite_ssr_dynamic_import__)$/;
 
 class Reader {
   readonly accesses: Access[] = [];
@@ -117,8 +119,15 @@ class Reader {
     };
     const store = (write: Node, key: Node, value: Node, isConditional: boolean): AccessKind[] => {
       const sameEntry = (inner: Node): boolean => this.isEntry(inner, name, key);
-      if (locations.sourcesOf(value).some(sameEntry)) return locations.valueOf(value) === value ? update(write) : [];
-      if (isMemo(locations, name, write, value, isConditional)) return isConditional ? ['memo', 'fetch'] : ['memo'];
+      const made = locations.valueOf(value);
+      // `cache.get(key) ?? compute(key)` is a miss too.
+      const fallback =
+        made.type === 'LogicalExpression' && made.operator !== '&&' && sameEntry(made.left) ? made.right : undefined;
+      if (fallback !== undefined && isMemo(locations, name, write, key, fallback, true)) return ['memo'];
+      // An entry that is put back as it was only becomes the latest.
+      if (locations.sourcesOf(value).some(sameEntry)) return sameEntry(made) ? [] : update(write);
+      if (isMemo(locations, name, write, key, value, isConditional))
+        return isConditional ? ['memo', 'fetch'] : ['memo'];
       const isIndexed = key.type === 'Literal' || locations.around(write).some(({ type }) => type === 'ForStatement');
       return isIndexed && !isConditional ? overwrite(write, value) : update(write);
     };
@@ -146,7 +155,7 @@ class Reader {
       if (
         key === 'push' &&
         !locations.dependsOnParameter(outer) &&
-        isMemo(locations, name, outer, first ?? outer, false)
+        isMemo(locations, name, outer, outer, first ?? outer, false)
       )
         return ['memo'];
       return APPENDS.test(key) ? update(outer) : read;
@@ -223,7 +232,7 @@ function mayWriteAt(node: Node, locations: Locations): boolean {
   return isTarget(node, parent, locations.parents) || isUnknownMethod || MUTATES.test(key ?? '');
 }
 
-function unawaitedAt(node: Node, parents: Parents): string[] {
+function unawaitedAt(node: Node, parents: Parents): Effects['unawaited'] {
   if (node.type !== 'CallExpression') return [];
   const fate = ancestorsOf(node, parents).find(
     ({ type }) => !/^(Member|Call|Chain|Conditional|Logical|Array)Expression$/.test(type),
@@ -231,7 +240,27 @@ function unawaitedAt(node: Node, parents: Parents): string[] {
   const isReturned = fate?.type === 'ReturnStatement' || (isFunction(fate) && !isDiscarded(node, parents));
   if (isReturned || /^(Await|Yield)Expression$/.test(fate?.type ?? '')) return [];
   const startsPromise = [node.callee, ...node.arguments].some((part) => isFunction(part) && part.async);
-  return [startsPromise || isCoroutinePart(node.arguments[0] ?? node, parents) ? 'then' : lastNameOf(node.callee)];
+  // What the executor of a promise starts is waited for with that promise.
+  if (
+    ancestorsOf(node, parents).some((outer) => outer.type === 'NewExpression' && lastNameOf(outer.callee) === 'Promise')
+  )
+    return [];
+  const callee =
+    startsPromise || isCoroutinePart(node.arguments[0] ?? node, parents) ? 'then' : lastNameOf(node.callee);
+  return [{ callee, names: nodesUnder(node).map(lastNameOf) }];
+}
+
+function isCommand(node: Node, body: Node, parents: Parents): boolean {
+  const owner = ancestorsOf(node, parents).find((outer) => isFunction(outer) && !isCoroutinePart(outer, parents));
+  const isOwn = owner === body || (owner !== undefined && keyOf(parents.get(owner) as Node) === 'constructor');
+  const parent = parents.get(node) as Node;
+  const isWaitedFor = /^(Await|Yield)Expression$/.test(parent.type) || keyOf(parent) === 'then';
+  return (
+    isOwn &&
+    node.type === 'CallExpression' &&
+    node.callee.type !== 'Super' &&
+    (isWaitedFor || isDiscarded(node, parents))
+  );
 }
 
 /** `body` is a function or a class. */
@@ -242,7 +271,6 @@ export function effectsOf(body: Node, parents: Parents, scopes: ScopeManager): E
     const member = body.type === 'ClassExpression' ? ancestorsOf(node, parents).at(-3) : undefined;
     return member && keyOf(member);
   };
-  const mayWrite = nodes.some((node) => mayWriteAt(node, locations));
   const reader = new Reader(locations, parents);
   for (const node of nodes) reader.visit(node, memberOf(node));
   const calls = nodes.filter(isCall);
@@ -259,12 +287,14 @@ export function effectsOf(body: Node, parents: Parents, scopes: ScopeManager): E
         return location?.isOwned ? [{ name: location.name, callee: lastNameOf(callee), index }] : [];
       }),
     ),
-    filled: calls.flatMap(({ callee }) =>
-      callee.type === 'MemberExpression' && STORES.test(keyOf(callee) ?? '')
-        ? (locations.of(callee.object)?.name ?? [])
-        : [],
-    ),
-    mayWrite,
+    filled: calls.flatMap(({ callee }) => {
+      const name = callee.type === 'MemberExpression' ? locations.of(callee.object)?.name : undefined;
+      return name !== undefined && STORES.test(lastNameOf(callee)) ? [{ name, method: lastNameOf(callee) }] : [];
+    }),
+    writes: nodes
+      .filter((node) => mayWriteAt(node, locations))
+      .map((node) => (locations.isLocal(rootOf(node)) ? undefined : lastNameOf(rootOf(node)))),
+    commands: calls.filter((node) => isCommand(node, body, parents)).map(({ callee }) => lastNameOf(callee)),
     unawaited: calls.flatMap((node) => unawaitedAt(node, parents)),
     isAsync: nodes.some(
       (node) =>

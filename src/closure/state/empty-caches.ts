@@ -1,9 +1,10 @@
 // A cache that the driver has already filled may hold what cannot be copied, such as an open connection.
 // Workers then start from an empty one.
 import { types } from 'node:util';
-import { isObject, isPlainObject } from '../../codec/objects.js';
+import { isObject, isPlainObject, sourceOf } from '../../codec/objects.js';
 import { COMPILED_PRIVATE } from '../analysis.js';
 import { type Closure, Made } from '../closure.js';
+import { internalsOf } from '../inspector.js';
 import { StateAnalysis } from './policy.js';
 
 function emptied(value: object, name: string, closures: Closure[]): Made | undefined {
@@ -37,4 +38,14 @@ export function emptyCacheOn(objects: unknown[], names: string[], closures: Clos
     if (made !== undefined) return [value as object, made];
   }
   return undefined;
+}
+
+/** For what a package's `once` made, and the program has called: a function that gives the same result. */
+export function resultOfOnce(fn: object): Made | undefined {
+  const scope = typeof fn === 'function' && !types.isProxy(fn) ? internalsOf(fn).scopes[0]?.object : undefined;
+  if (scope === undefined || Object.keys(scope).length > 4) return undefined;
+  // lodash and underscore drop the function that they wrap, and the others keep a flag.
+  const hasDropped = 'func' in scope && !scope.func && ('n' in scope || 'times' in scope);
+  const hasRun = hasDropped || scope.called === true || Reflect.get(fn, 'called') === true;
+  return hasRun && /\.apply\(|\.\.\.args/.test(sourceOf(fn)) ? new Made('getter', (fn as () => unknown)()) : undefined;
 }

@@ -1,7 +1,21 @@
 // Names the state that a function's code touches, and finds the conditions that stand before a write to it.
 import type { ScopeManager, Variable } from 'eslint-scope';
 import type { Node } from 'estree';
-import { ancestorsOf, endOf, isFunction, keyOf, lastNameOf, type Parents, parentsUnder, startOf } from '../syntax.js';
+import {
+  ancestorsInFunction,
+  ancestorsOf,
+  contains,
+  endOf,
+  isCall,
+  isFunction,
+  keyOf,
+  lastNameOf,
+  type Parents,
+  parentsUnder,
+  startOf,
+} from '../syntax.js';
+
+import { useOf } from '../uses.js';
 
 /** A condition that mentions some state, and decides whether a write happens. */
 export interface Guard {
@@ -112,6 +126,28 @@ export class Locations {
     return this.sourcesOf(expression).some((node) => this.locals.get(node)?.defs[0]?.type === 'Parameter');
   }
 
+  /** The parts of parameters that the expression is computed from, as `['row', 'at']` for `row.at`. */
+  argumentsIn(expression: Node): { path: string[]; isTool: boolean }[] {
+    const mentions = this.sourcesOf(expression).filter((node) => this.locals.get(node)?.defs[0]?.type === 'Parameter');
+    const isOuter = (node: Node): boolean =>
+      !contains(expression, startOf(this.locals.get(node)?.identifiers[0] as Node));
+    return mentions.filter(isOuter).map((node) => {
+      const { path, action } = useOf(node, this.parents);
+      const parent = this.parents.get(node);
+      const isTool = action === 'call' || (isCall(parent) && parent.callee === node);
+      return { path: [lastNameOf(node), ...(action === 'call' ? path.slice(0, -1) : path)], isTool };
+    });
+  }
+
+  /** Whether the local variable gets its value in several steps before `node`, as a sum or a list does. */
+  isBuiltUp(node: Node): boolean {
+    const earlier =
+      this.locals.get(node)?.references.filter(({ identifier }) => startOf(identifier as Node) < startOf(node)) ?? [];
+    const isStep = ({ identifier }: (typeof earlier)[number]): boolean =>
+      useOf(identifier as Node, this.parents).action !== 'read';
+    return earlier.filter((mention) => !mention.init && isStep(mention)).length > 0 && earlier.length > 1;
+  }
+
   isLocal(node: Node): boolean {
     return this.locals.has(node);
   }
@@ -124,16 +160,15 @@ export class Locations {
       ?.identifiers.every((id) => this.typeAround(id as Node) === 'VariableDeclarator');
     const isNew = (value: Node): boolean =>
       /^(Object|Array)Expression$/.test(value.type) ||
-      (value.type === 'NewExpression' && /^(Map|Set|Array|Date)$/.test(lastNameOf(value.callee)));
+      (isCall(value) &&
+        /^(Map|Set|Array|Date|split|slice|map|filter|keys|values|entries)$/.test(lastNameOf(value.callee)));
     const isLoopVariable = this.locals.get(node)?.references.some(({ partial }) => partial);
     return isNew(node) || (isPlain === true && !isLoopVariable && writes.length > 0 && writes.every(isNew));
   }
 
   /** The nodes around `node` within its own function, innermost first, and then that function. */
   around(node: Node): Node[] {
-    const ancestors = ancestorsOf(node, this.parents);
-    const end = ancestors.findIndex(isFunction);
-    return end < 0 ? ancestors : ancestors.slice(0, end + 1);
+    return ancestorsInFunction(node, this.parents);
   }
 
   /** The conditions that decide whether `node` runs, innermost first. A callback inherits those around it. */

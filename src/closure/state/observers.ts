@@ -16,7 +16,7 @@ import { visitsTo } from '../program/progress.js';
 import { userScripts } from '../program/user-scripts.js';
 import { type Script, textOf } from '../scripts.js';
 import { ancestorsOf, contains, endOf, isFunction, lastNameOf, receiverOf, startOf } from '../syntax.js';
-import { type Use, useOf } from '../uses.js';
+import { type Use, usesOf } from '../uses.js';
 
 export interface OutsideUse extends Use {
   /** It only decides a branch, as in `if (pool)`. */
@@ -118,7 +118,7 @@ export function outsideUsesOf(
     );
   const all = mentions
     .filter((place) => !isShipped(place) && !isImportOrExport(place))
-    .map((place) => ({ place, use: useOf(place.node, outlineOf(place.script).parents) }));
+    .flatMap((place) => usesOf(place.node, outlineOf(place.script).parents).map((use) => ({ place, use })));
   const owners = all
     .filter(({ use }) => use.action === 'write' || use.method === 'set')
     .map(({ place }) => functionAround(place));

@@ -4,9 +4,10 @@ import { types } from 'node:util';
 import { isObject, type Properties, sourceOf } from '../../codec/objects.js';
 import type { Closure, Variable } from '../closure.js';
 import { descriptorOf, isNamespace } from '../narrowing.js';
-import type { StatePolicy } from '../parcel.js';
+import { HANDLE, type StatePolicy } from '../parcel.js';
 import type { Access, AccessKind } from './effects.js';
 import { type OutsideUse, outsideUsesOf } from './observers.js';
+import { strayWorkOf } from './unawaited.js';
 
 /** `scratch` is overwritten before each use, and `unread` is only ever written. */
 type Role = 'lazy' | 'memo' | 'scratch' | 'unread';
@@ -21,7 +22,7 @@ function reachedMethods(closures: Closure[]): Set<string | undefined> {
   return reached;
 }
 
-/** Those of a parameter count for the state that is passed as it. */
+/** When state is passed to a shipped function, what that does with its parameter counts as done to the state. */
 function accessesOf(closures: Closure[]): Access[] {
   const own = closures.flatMap(({ analysis }) => analysis.effects.accesses);
   const passed = closures
@@ -111,12 +112,14 @@ export class StateAnalysis {
     const fork = own.findIndex((key, i) => path[i] !== key);
     if (fork < 0 && role === 'lazy') return !isTest && !isByOwner && action !== 'call';
     if (fork < 0) return role !== 'memo' || !(isByOwner || /^(clear|delete)$/.test(method ?? ''));
-    if (role === 'memo' || role === 'lazy') return false;
+    if (role === 'lazy') return false;
     if (path.length <= fork) return role === 'unread';
     // Another member is looked at. A getter or a method that tasks do not call may read the state.
     const owner = path.slice(0, fork).reduce((outer, key) => (outer as Properties)[key], holder);
     const code = codeOfMember(owner as object, path[fork]);
-    return code !== undefined && !this.reached.has(path[fork]) && (role === 'unread' || code.includes(`.${own[fork]}`));
+    if (code === undefined || this.reached.has(path[fork])) return false;
+    const managesMemo = role === 'memo' && /\.(set|clear|delete)\(/.test(code);
+    return role === 'unread' || (code.includes(`.${own[fork]}`) && !managesMemo);
   }
 
   private isObserved(name: string, role: Role): boolean {
@@ -141,27 +144,44 @@ export class StateAnalysis {
     return !isResult && !this.isObserved(name, role);
   }
 
-  policy(): StatePolicy {
+  /** The state that a method such as `add` is called on, with its values. */
+  filled(): { name: string; method: string; values: unknown[] }[] {
+    return this.closures
+      .flatMap(({ analysis }) => analysis.effects.filled)
+      .map((use) => ({ ...use, values: this.valuesOf(use.name) }));
+  }
+
+  private valuesOf(name: string): unknown[] {
+    const follow = ([{ value }, path]: [Variable, string[]]): unknown =>
+      path.reduce((owner, key) => (owner as Properties)[key], value);
+    return this.holdersOf(name).map(follow);
+  }
+
+  private extent(usesPackages: boolean): StatePolicy['watch'] {
     const effects = this.closures.map(({ analysis }) => analysis.effects);
-    const mayWrite = effects.some((item) => item.mayWrite);
-    const unawaited = new Set(effects.flatMap((item) => item.unawaited));
-    const isAsync = (name: string): boolean =>
-      /^(then|catch|finally|all|allSettled)$/.test(name) ||
-      this.closures.some(
-        ({ fn, analysis: { effects, form } }) =>
-          effects.isAsync &&
-          (form === 'class'
-            ? typeof Object.getOwnPropertyDescriptor(fn.prototype, name)?.value === 'function'
-            : fn.name === name),
+    const kindOf = (value: unknown): unknown =>
+      isObject(value) && !types.isProxy(value) ? Object(value[HANDLE]).kind : undefined;
+    const isThreadsOwn = (name: string | undefined): boolean => {
+      const values = name === undefined ? [] : this.valuesOf(name);
+      return (
+        values.length > 0 && values.every((value) => kindOf(value) === 'accumulator' || kindOf(value) === 'resource')
       );
+    };
+    if (effects.some(({ writes }) => !writes.every(isThreadsOwn))) return 'all';
+    if (!usesPackages) return 'none';
+    // A package may change an object that it is given.
+    const isObjectState = ({ name }: { name: string }): boolean =>
+      name === '.value' || this.valuesOf(name).some((value) => typeof value === 'object');
+    return effects.some(({ passes }) => passes.some(isObjectState)) ? 'all' : 'small';
+  }
+
+  policy(usesPackages: boolean): StatePolicy {
+    const watch = this.extent(usesPackages);
     return {
-      mayWrite,
-      free: mayWrite ? [...this.accesses.keys()].filter((name) => this.isFree(name)) : [],
-      filled: [...new Set(effects.flatMap(({ filled }) => filled))],
-      leavesPromises: [...unawaited].some(isAsync),
-      leavesCallbacks: [...unawaited].some((name) =>
-        /^(set(Timeout|Immediate)|nextTick|queueMicrotask|(read|write|append)File|stat)$/.test(name),
-      ),
+      watch,
+      free: watch === 'none' ? [] : [...this.accesses.keys()].filter((name) => this.isFree(name)),
+      filled: [...new Set(this.closures.flatMap(({ analysis }) => analysis.effects.filled.map(({ name }) => name)))],
+      ...strayWorkOf(this.closures),
     };
   }
 }

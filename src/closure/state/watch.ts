@@ -1,111 +1,25 @@
 // Catches the writes to captured state that source analysis cannot see, such as `remember(list, row)`, by comparing
 // every object in it with a record that was made before the first task.
 import { types } from 'node:util';
-import { crc32 } from 'node:zlib';
-import { bufferOf } from '../../codec/bytes.js';
-import { areNumbers, classOfPrototype, isNative, isObject, type Properties } from '../../codec/objects.js';
+import { classOfPrototype, isNative, isObject } from '../../codec/objects.js';
 import { showAccess } from '../../common/text.js';
 import type { StatePolicy } from '../parcel.js';
 import { withAccessors } from '../recipes.js';
 import { byName, revived } from '../revive.js';
 import { isImportObject, showVariable } from '../write-messages.js';
+import { Contents, FREE, sizeOf } from './contents.js';
 
-/** Short arrays of numbers are mixed into the hash one by one. */
-const BULK_LENGTH = 64;
-const number = new Float64Array(1);
-const halves = new Int32Array(number.buffer);
+/** How many members a variable's objects may have, where only small state is watched. */
+const MAX_SMALL_MEMBERS = 50_000;
 
-/** The contents of a list of objects: a hash of the numbers in each, and all its other values as they are. */
-class Contents {
-  private readonly objects: object[] = [];
-  private readonly hashes: number[] = [];
-  private readonly values: unknown[] = [];
-  private cursor = 0;
-  private hash = 0;
-  /** Set while an object is being recorded, and unset while one is being compared. */
-  private onChild: ((child: object, key: unknown) => void) | undefined;
-  private differs = false;
-
-  constructor(private readonly free: Set<string>) {}
-
-  get size(): number {
-    return this.objects.length;
-  }
-
-  /** `onChild` gets the objects that this one holds. */
-  add(object: object, onChild: (child: object, key: unknown) => void): void {
-    this.onChild = onChild;
-    this.objects.push(object);
-    this.scan(object);
-    this.hashes.push(this.hash, this.values.length);
-  }
-
-  /** The index of the first object that has changed and is not `ignored`, or -1. */
-  findChanged(ignored: Set<unknown>): number {
-    this.onChild = undefined;
-    for (let i = 0; i < this.objects.length; i++) {
-      const object = this.objects[i];
-      this.cursor = i === 0 ? 0 : this.hashes[2 * i - 1];
-      this.differs = false;
-      this.scan(object);
-      const isSame = !this.differs && this.hash === this.hashes[2 * i] && this.cursor === this.hashes[2 * i + 1];
-      if (!isSame && !ignored.has(ArrayBuffer.isView(object) ? object.buffer : object)) return i;
-    }
-    return -1;
-  }
-
-  private mix(bits: number): void {
-    this.hash = Math.imul(this.hash ^ bits, 0x9e3779b1);
-    this.hash ^= this.hash >>> 15;
-  }
-
-  private value(value: unknown, key?: unknown): void {
-    if (typeof value === 'number') {
-      number[0] = value;
-      this.mix(halves[0]);
-      this.mix(halves[1] + 1);
-    } else if (this.onChild === undefined) this.differs ||= this.values[this.cursor++] !== value;
-    else {
-      this.values.push(value);
-      if (isObject(value)) this.onChild(value, key);
-    }
-  }
-
-  private field(key: string, value: unknown): void {
-    if (this.free.size === 0 || !this.free.has(`.${key}`)) this.value(value, key);
-    else if (isObject(value)) this.onChild?.(value, FREE);
-  }
-
-  private scan(object: object): void {
-    this.hash = 1;
-    if (Array.isArray(object)) {
-      if (object.length > BULK_LENGTH && areNumbers(object)) this.mix(crc32(new Float64Array(object)));
-      else for (let i = 0; i < object.length; i++) this.value(object[i]);
-      return;
-    }
-    if (ArrayBuffer.isView(object) || object instanceof ArrayBuffer) {
-      this.mix(crc32(ArrayBuffer.isView(object) ? bufferOf(object) : new Uint8Array(object)));
-      return;
-    }
-    if (object instanceof Map || object instanceof Set) {
-      const type = object instanceof Map ? Map : Set;
-      (type.prototype.forEach as Map<unknown, unknown>['forEach']).call(object, (value, key) => {
-        this.value(key);
-        this.value(value);
-      });
-    } else if (object instanceof Date) this.value(Date.prototype.getTime.call(object));
-    else if (object instanceof RegExp) this.value(object.lastIndex);
-    else if (object instanceof URL || object instanceof URLSearchParams) this.value(object.toString());
-    // Getters are user code, and must not run here.
-    if (withAccessors.has(object) || typeof object === 'function') {
-      for (const key of Object.keys(object)) this.field(key, Object.getOwnPropertyDescriptor(object, key)?.value);
-    } else {
-      for (const key in object) if (Object.hasOwn(object, key)) this.field(key, (object as Properties)[key]);
-    }
-  }
+function isPlain(object: object): boolean {
+  if (byName.has(object) || withAccessors.has(object)) return false;
+  const prototype = Object.getPrototypeOf(object);
+  if (prototype === Object.prototype || prototype === Date.prototype) return true;
+  return (
+    prototype !== null && Object.getPrototypeOf(prototype) === Object.prototype && revived.has(prototype.constructor)
+  );
 }
-
-const FREE = Symbol('a field that tasks may change');
 
 /** An object whose inside is the business of a package or of the language, and may change in ordinary use. */
 function isOpaque(object: object): boolean {
@@ -142,10 +56,12 @@ export class Watch {
   constructor(
     roots: Root[],
     private readonly policy: Pick<StatePolicy, 'free' | 'filled'>,
+    readonly extent: StatePolicy['watch'],
   ) {
     this.free = new Set(policy.free);
-    this.strict = new Contents(this.free);
-    this.loose = new Contents(new Set());
+    this.strict = new Contents({ free: this.free, isPlain });
+    this.loose = new Contents({ free: new Set(), isPlain });
+    const began = performance.now();
     const seen: Set<unknown> = new Set();
     const queue = [...roots];
     const own = new Set(roots.map(([, value]) => value));
@@ -156,6 +72,7 @@ export class Watch {
         return own.has(fn) || !revived.get(fn)?.isClass;
       });
     }
+    this.lastCheck = { endedAt: performance.now(), durationMs: performance.now() - began };
   }
 
   /** The values that a function closes over. Those that it assigns to are watched as variables too. */
@@ -190,10 +107,19 @@ export class Watch {
     const label =
       isImportObject(name) && isObject(root) ? Object.keys(root).map((key) => showVariable(name, showAccess(key))) : [];
     if (label.length > 0) this.names[this.names.length - 1][1] = label.join('` or `');
-    for (let object = stack.pop(); object !== undefined; object = stack.pop()) this.strict.add(object, onChild);
+    let members = 0;
+    for (let object = stack.pop(); object !== undefined; object = stack.pop()) {
+      if (this.extent === 'small') members += sizeOf(object);
+      if (members <= MAX_SMALL_MEMBERS) this.strict.add(object, onChild);
+    }
     for (let object = looseStack.pop(); object !== undefined; object = looseStack.pop()) {
       this.loose.add(object, (child) => take(child, false, typeof child !== 'function'));
     }
+  }
+
+  /** Whether a check takes long enough to be worth putting off. */
+  get isSlow(): boolean {
+    return this.lastCheck.durationMs > 1;
   }
 
   /**
@@ -203,7 +129,7 @@ export class Watch {
   check(isLast: boolean): { written?: string; isStale: boolean } {
     const began = performance.now();
     const { endedAt, durationMs } = this.lastCheck;
-    if (!isLast && durationMs > 1 && began - endedAt < 10 * durationMs) return { isStale: false };
+    if (!isLast && this.isSlow && began - endedAt < 10 * durationMs) return { isStale: false };
     const index = this.strict.findChanged(this.ignored);
     const variable = this.variables.find(({ read, value }) => !Object.is(read(), value));
     const written = variable?.name ?? this.names.findLast(([firstIndex]) => firstIndex <= index)?.[1];

@@ -20,9 +20,11 @@ import { contains, isCall, keyOf } from '../syntax.js';
 import type { Expression } from './bindings.js';
 
 /** The driver's `value` is what the expression gives at its `path`. */
-export interface Origin {
+export interface Maker {
   value: object;
   definition: Expression | Extract<Definition, { kind: 'installed' }>;
+  /** The instance of the program's own class that holds the value, if one does. */
+  field?: { owner: object; name: string };
 }
 
 /** The way to a value that was refused: `objects[i + 1]` is the property `keys[i]` of `objects[i]`. */
@@ -91,7 +93,7 @@ function ofField(key: string, keys: string[], program: Program): Definition | un
 }
 
 /** However the function came by the value, a module of the program may export it. */
-function ofExport(objects: unknown[], program: Program): Origin | undefined {
+function ofExport(objects: unknown[], program: Program): Maker | undefined {
   for (const script of program.scripts.filter((item) => /\bexports?\b/.test(textOf(item)))) {
     const exports = exportsOf({ path: script.path, name: script.isModule ? script.url : script.path });
     for (const name of isObject(exports) ? Object.keys(exports) : []) {
@@ -103,12 +105,15 @@ function ofExport(objects: unknown[], program: Program): Origin | undefined {
   return undefined;
 }
 
-/** `definition` is that of the end of the trail, as seen from the object at `from`. */
-function originOn(
+/**
+ * `definition` says where the last object of the trail comes from, starting at `objects[from]`. The rest of its path
+ * leads into the made value, so going back by that many keys finds that value among the objects.
+ */
+function makerOn(
   { objects, keys, isOwnInstance }: Trail,
   from: number,
   definition: Definition | undefined,
-): Origin | undefined {
+): Maker | undefined {
   if (definition?.kind === 'installed' && !isUserFile(definition.module.path)) {
     const value = objects.at(-1);
     return isObject(value) ? { value, definition } : undefined;
@@ -120,7 +125,7 @@ function originOn(
   return isObject(value) && !isOwnInstance(value) ? { value, definition: { ...definition, path } } : undefined;
 }
 
-export function originOf(trail: Trail, operator: string, program: Program): Origin | undefined {
+export function makerOf(trail: Trail, operator: string, program: Program): Maker | undefined {
   const { variable, objects, keys, isOwnInstance } = trail;
   const isOwn = (value: unknown): boolean => isObject(value) && !isPlainObject(value) && isOwnInstance(value);
   // The program's own instances are copied, since their fields may have changed. Only the field at fault is built.
@@ -128,11 +133,12 @@ export function originOf(trail: Trail, operator: string, program: Program): Orig
   let definition: Definition | undefined;
   if (field > 0) definition = ofField(keys[field - 1], keys.slice(field), program);
   else definition = variable ? ofVariable(variable, keys, program) : ofArgument(operator, keys, program);
-  return (
-    originOn(trail, field, definition) ??
+  const maker =
+    makerOn(trail, field, definition) ??
     ofExport(
       objects.slice(field).filter((value) => !isOwn(value)),
       program,
-    )
-  );
+    );
+  if (maker === undefined || field === 0) return maker;
+  return { ...maker, field: { owner: objects[field - 1] as object, name: keys[field - 1].replace(PRIVATE, '#') } };
 }

@@ -1,0 +1,119 @@
+// Judges a step by what its rehearsal showed, and says whether tasks would miss one that cannot be repeated.
+import { sourceAt } from '../program/outline.js';
+import { isCall, lastNameOf } from '../syntax.js';
+import type { Action } from './actions.js';
+import type { Report } from './rehearsal-thread.js';
+import { awaitedIn, buildsOf, type Fault, type Step, shipmentsOf } from './step.js';
+import { CONFIGURES, CONNECTS, HAS_EFFECT, INITIALISES, LISTENS, MAKES, SETS } from './verbs.js';
+
+const DOES_IO: Fault = { reason: 'does I/O, which must not happen twice', isEffect: true };
+const PLAIN_REMEDY =
+  'Capture a number or a string that stands for it, and make the value from that inside the function.';
+const READS_CLOCK: Fault = { reason: 'reads the clock, so it would come out differently', remedy: PLAIN_REMEDY };
+const IN_MEMORY: Fault = {
+  reason: 'is a database in memory, which workers would not share',
+  remedy: 'Keep the database in a file, or collect the rows and write them on the driver.',
+};
+
+/** Whether the call only prepares a client. `add` and `set` by themselves are as likely to be commands. */
+function isPreparing(verb: string): boolean {
+  const isSetting = CONFIGURES.test(verb) && !/^(set|add)$/.test(verb);
+  return (
+    isSetting ||
+    CONNECTS.test(verb) ||
+    LISTENS.test(verb) ||
+    /^(create\w*|then|catch|push|log|warn|error|mkdirSync)$/.test(verb)
+  );
+}
+
+/**
+ * A client keeps commands until it has connected, which it never does in a rehearsal, so no trap sees them. Nor is
+ * anything seen that comes after `await client.connect()`. So the program's own helpers may do nothing but prepare it.
+ */
+function mayHideCommands(step: Step): boolean {
+  const commands = shipmentsOf([step]).flatMap((own) => [own, ...own.uses].flatMap(({ sources }) => sources).slice(1));
+  return commands
+    .flatMap((source) => source.commands)
+    .some((verb) => !isPreparing(verb) && verb !== 'add' && !/^(import|readFile)$/.test(verb));
+}
+
+function faultOfBuild(step: Step, report: Report, usesOpen: boolean): Fault | undefined {
+  const { activities, error, isPending, isDatum, filesChangedAt } = report;
+  const awaited = awaitedIn(step.unit.node);
+  const call = awaited ?? step.unit.node;
+  const maker = call.type === 'CallExpression' ? lastNameOf(call.callee) : 'create';
+  const reachesOut = usesOpen || step.isOpen || isPending;
+  const fetches = isPending || awaited ? !MAKES.test(maker) : HAS_EFFECT.test(maker) && !/^get[A-Z]/.test(maker);
+  if (activities.includes('volatile')) return IN_MEMORY;
+  if (activities.includes('effect') || (reachesOut && (fetches || mayHideCommands(step)))) return DOES_IO;
+  if (activities.includes('random') && (isDatum || !step.isOpen)) {
+    return {
+      reason: 'uses random numbers, so it would come out differently',
+      remedy: isDatum ? PLAIN_REMEDY : undefined,
+    };
+  }
+  if (activities.includes('ownClock') || (activities.includes('clock') && isDatum)) return READS_CLOCK;
+  if (filesChangedAt > performance.timeOrigin)
+    return { reason: 'reads a file that has changed since the program began' };
+  return error === undefined || reachesOut ? undefined : { reason: `fails when it is repeated (${error})` };
+}
+
+function faultOfAction(step: Step, action: Action, report: Report, usesOpen: boolean): Fault | undefined {
+  const { activities, error, isPending, changesBuiltins } = report;
+  const { form, verb, isUsed, node } = action;
+  if (activities.includes('effect')) return DOES_IO;
+  if (CONNECTS.test(verb) && step.packages.length === 0 && !mayHideCommands(step)) return undefined;
+  if (isPending || activities.includes('native')) return DOES_IO;
+  if (activities.some((activity) => /^(read|open|timer)$/.test(activity))) return { reason: DOES_IO.reason };
+  // `logger.add(new Transport())` is no command.
+  const addsObject = verb === 'add' && isCall(node) && isCall(node.arguments[0]);
+  const isSetting = form !== 'call' || addsObject || isPreparing(verb) || INITIALISES.test(verb);
+  if (usesOpen && (!isSetting || action.isSessionSql)) return DOES_IO;
+  if (form === 'import' && !isUsed && !changesBuiltins) return { reason: 'changes no builtin', isEffect: true };
+  if (activities.includes('ownClock')) return READS_CLOCK;
+  return error === undefined ? undefined : { reason: `fails when it is repeated (${error})` };
+}
+
+/** There is no `report` of a step that did not end in time. */
+export function judge(step: Step, report: Report | undefined): Fault | undefined {
+  if (report === undefined) return { reason: 'takes too long to repeat', isEffect: true };
+  const usesOpen = buildsOf(shipmentsOf([step])).some((build) => build !== step && build.isOpen);
+  return step.action && !step.original
+    ? faultOfAction(step, step.action, report, usesOpen)
+    : faultOfBuild(step, report, usesOpen);
+}
+
+/** Whether tasks would go wrong without the action, which `fault` keeps from being repeated. */
+export function isMissed({ action, isOptional, packages, isOnPlainValue }: Step, fault: Fault): boolean {
+  if (action === undefined || isOptional) return false;
+  const { form, verb, isAwaited, isUsed, isSessionSql } = action;
+  if (form !== 'call') return form !== 'import';
+  // Where its result is used, `extend` mostly makes something new.
+  if (LISTENS.test(verb) || (isUsed && verb === 'extend')) return false;
+  if (isSessionSql || INITIALISES.test(verb) || (packages.length > 0 && SETS.test(verb))) return true;
+  return !fault.isEffect && !isAwaited && (CONFIGURES.test(verb) || isOnPlainValue);
+}
+
+/**
+ * A build that no function captures is there only for another step. If it cannot be brought up to date, that step
+ * fails too, and its statement can go to `onWorkerStart`, which copies the driver's value.
+ */
+function faultOfDependency(build: Step): Fault | undefined {
+  const isOutOfDate = !build.original && build.touches.some((touch) => touch.fault && isMissed(touch, touch.fault));
+  return build.fault ?? (isOutOfDate ? { reason: 'is changed afterwards' } : undefined);
+}
+
+/** Why the step cannot be repeated: a fault of its own, or of a value that it needs. */
+export function faultOf(step: Step): Fault | undefined {
+  if (step.fault !== undefined || step.shipment === undefined) return step.fault;
+  for (const build of buildsOf([step.shipment]).filter((other) => other !== step)) {
+    const fault = faultOfDependency(build);
+    if (fault === undefined) continue;
+    const text = sourceAt(build.unit)
+      .replace(/\(0, ?([\w$.]+)\)/g, '$1')
+      .replace(/\s+/g, ' ');
+    const reason = `depends on \`${text.length > 60 ? `${text.slice(0, 60)}…` : text}\`, which ${fault.reason ?? 'cannot be made again'}`;
+    return { reason, remedy: fault.remedy };
+  }
+  return undefined;
+}
