@@ -20,7 +20,7 @@ export function loaderFor({ script, analysis }: Closure, loader: Import['loader'
   const from = script.path;
   const mayLoadTypeScript =
     resolved.some(([, name]) => TYPESCRIPT.test(pathOf(name))) ||
-    (analysis.loads.includes(undefined) && TYPESCRIPT.test(from) && !/(mport|require)_*\([`'"]\w/.test(analysis.text));
+    (analysis.loads.includes(undefined) && TYPESCRIPT.test(from) && !/(mport|require)\w*\([`'"]\w/.test(analysis.text));
   if (!mayLoadTypeScript) return { from, resolved };
   const { getTsconfig }: typeof import('get-tsconfig') = require('get-tsconfig');
   const tsconfig = getTsconfig(isAbsolute(from) ? dirname(from) : undefined)?.path;

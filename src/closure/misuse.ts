@@ -1,6 +1,6 @@
 // Finds what a function that was passed to an operator does with captured state that cannot work on a copy.
 import { types } from 'node:util';
-import { isObject, type Properties } from '../codec/objects.js';
+import { isNative, isObject, type Properties } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { showAccess } from '../common/text.js';
 import { type Closure, Made } from './closure.js';
@@ -65,10 +65,9 @@ function isData(value: unknown): boolean {
 }
 
 function holdsObjects(collection: unknown): boolean {
-  // A subclass may compare by value, as the Maps that actions return do.
-  const isNative =
-    (types.isMap(collection) || types.isSet(collection)) && /^(Map|Set)$/.test(collection.constructor.name);
-  const items = isNative ? collection.keys() : collection;
+  // One with a `has` of its own may compare by value, as the Maps that actions return do.
+  const isBuiltin = (types.isMap(collection) || types.isSet(collection)) && isNative(collection.has);
+  const items = isBuiltin ? collection.keys() : collection;
   const [first] = Array.isArray(items) || items !== collection ? (items as Iterable<unknown>) : [];
   return isData(first);
 }
@@ -84,7 +83,7 @@ export function checkUses(closure: Closure, rules: UseRules): void {
   for (const { name, value, uses } of closure.variables) {
     const spell = (path: string[]): string => `\`${showVariable(name, path.map(showAccess).join(''))}\``;
     for (const use of uses) {
-      if (!isAssignment(use) && leadsThrough(value, use.path, (owner) => rules.isWorkersOwn(owner))) continue;
+      if (!isAssignment(use) && leadsThrough(value, receiverPath(use), (owner) => rules.isWorkersOwn(owner))) continue;
       const path = use.action === 'write' ? use.path : receiverPath(use);
       const isWritten = isWrite(value, use);
       if ((!isWritten && !comparesByIdentity(value, use)) || rules.isFree(stateName(name, path))) continue;

@@ -161,14 +161,14 @@ export class ParcelWriter extends ValueWriter {
   private function(fn: AnyFunction): void {
     const origin = this.around.originOf(fn);
     if (origin.kind === 'opaque') throw new Refusal(origin.what);
-    if (origin.kind === 'bound') {
+    const uses = origin.kind === 'bound' ? this.around.thisUsesOf(origin.target) : undefined;
+    if (origin.kind === 'bound' && uses !== undefined) {
       const [target, self, ...args] = origin.made.args;
-      const uses = this.around.thisUsesOf(origin.target);
       // Its `this` is written afterwards, since that may hold the bound function itself.
-      this.make(fn, new Made('bind', target, args));
+      this.make(fn, new Made('method', target, args));
       this.later(() => {
         this.culprit = { name: 'this' };
-        this.value(uses === undefined ? self : narrow(self, uses, this.around, true));
+        this.value(narrow(self, uses, this.around, true));
       });
     } else if (origin.kind !== 'user') this.make(fn, origin.made);
     else this.closure(origin.closure);

@@ -132,6 +132,7 @@ export type Recipe =
   | 'importer'
   | 'invoke'
   | 'member'
+  | 'method'
   | 'refused'
   | 'require'
   | 'shared'

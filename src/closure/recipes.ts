@@ -53,9 +53,10 @@ export function refusing(message: string): object {
 }
 
 export const RECIPES: Record<
-  Exclude<Recipe, 'bind' | 'built' | 'function' | 'handle' | 'shared'>,
+  Exclude<Recipe, 'built' | 'function' | 'handle' | 'method' | 'shared'>,
   (...args: never[]) => unknown
 > = {
+  bind: (target: AnyFunction, self: unknown, ...args: never[]) => Function.prototype.bind.call(target, self, ...args),
   call: (fn: AnyFunction, ...args: never[]) => fn(...args),
   construct: (type: AnyFunction, ...args: unknown[]) => Reflect.construct(type, args),
   coverageCounter: () => () => ({ s: [], f: [], b: new Proxy({}, { get: () => [] }) }),

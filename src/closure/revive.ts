@@ -88,7 +88,7 @@ class ParcelReader extends ValueReader {
     let value: unknown;
     if (recipe === 'function') value = this.function(args[0] as string, args[1], args.slice(2));
     else if (recipe === 'shared') value = this.objectsOf(args[0] as number)[args[1] as number];
-    else if (recipe === 'bind') value = this.bound(args[0] as AnyFunction, args[1] as unknown[]);
+    else if (recipe === 'method') value = this.bound(args[0] as AnyFunction, args[1] as unknown[]);
     else if (recipe === 'built') value = this.built(args[0] as number, args[1] as string[]);
     else {
       value =

@@ -74,6 +74,39 @@ describe('set-up reaches tasks', () => {
     expect(await printedBy(programWith(job))).toEqual(['1m', '1ft', '11a', '12b', '13a']);
   });
 
+  test('for each of two jobs that run side by side', async () => {
+    const job = `
+      function run(unit) { gadget.setUnit(unit); return sc.range(0, 8, 1, 8).map((x) => gadget.show(0)).distinct().collect(); }
+      function collect(unit) { gadget.setUnit(unit); return sc.range(0, 2, 1, 2).map((x) => gadget.show(x)).collect(); }
+      print(await Promise.all([collect('a'), run('b')]));`;
+    expect(await printedBy(programWith(job))).toEqual([[['0a', '1a'], ['0b']]]);
+  });
+
+  test('with the arguments that it had at the time', async () => {
+    const job = `
+      const options = { unit: 'ft' };
+      gadget.tweak(options);
+      options.unit = 'later';
+      print(await show());`;
+    expect(await printedBy(programWith(job))).toEqual([['1ft', '2ft']]);
+  });
+
+  test("by way of another package, a computed import, a used result, and a helper's own package", async () => {
+    const job = `
+      import 'imperial';
+      import dayjs from 'dayjs';
+      const language = process.env.LANGUAGE_OF_TEST ?? 'de';
+      await import(\`dayjs/locale/\${language}.js\`);
+      const chosen = dayjs.locale(language);
+      gadget.register('month', (x) => dayjs(0).month(x).format('MMMM'));
+      print([chosen, await show()]);`;
+    const files = {
+      'node_modules/imperial/package.json': '{ "dependencies": { "gadget": "*" } }',
+      'node_modules/imperial/index.js': "require('gadget').setUnit('ft');",
+    };
+    expect(await printedBy(programWith(job, files))).toEqual([['de', ['Februarft', 'Märzft']]]);
+  });
+
   test('once, where onWorkerStart has it too', async () => {
     const job = `
       gadget.register('double', (x) => 2 * x);
@@ -125,7 +158,73 @@ test.each([
   expect(await printedBy(dir)).toEqual([['1ft', '2ft']]);
 });
 
+test('the line mends set-up in a callback too, whether or not that has run', async () => {
+  const jobWith = (line, emit) => `
+    const setUnit = (unit) => { gadget.setUnit(unit); ${line} };
+    process.on('unit', setUnit);
+    ${emit}
+    print(await show());`;
+  const [line] = /sc\.onWorkerStart\(.*/.exec((await submit(programWith(jobWith('', '')))).stderr);
+  expect(await printedBy(programWith(jobWith(line, '')))).toEqual([['1m', '2m']]);
+  expect(await printedBy(programWith(jobWith(line, "process.emit('unit', 'ft');")))).toEqual([['1ft', '2ft']]);
+});
+
 describe('what a package built', () => {
+  test('works in a field, with what the class has done to it since', async () => {
+    const job = `
+      class Rates {
+        store = new gadget.Store();
+        constructor(first) { this.store.set(1, first); }
+        load() { for (const key of [2, 3]) this.store.set(key, 10 * key); }
+        of(key) { return this.store.get(key); }
+        save(key) { this.store.set(key, 0); }
+      }
+      const rates = new Rates(5);
+      rates.load();
+      print(await sc.parallelize([1, 2, 3]).map((key) => rates.of(key)).collect());
+      try { sc.parallelize([4]).map((key) => rates.save(key)); } catch ({ message }) { print(message); }`;
+    expect(await printedBy(programWith(job))).toEqual([[5, 20, 30], expect.stringMatching(/stores into `store`/)]);
+  });
+
+  test('is built again when its callback would differ, on the same thread', async () => {
+    const job = `
+      import { threadId } from 'node:worker_threads';
+      import { z } from 'zod';
+      let most = 0;
+      const Small = z.number().refine((x) => x <= most);
+      const threads = new Set();
+      for (most = 1; most <= 4; most++) {
+        const rows = await sc.range(0, 8, 1, 4).filter((x) => Small.safeParse(x).success).map(() => threadId).collect();
+        for (const id of rows) threads.add(id);
+        print(rows.length);
+      }
+      print(threads.size <= 2);`;
+    expect(await printedBy(programWith(job))).toEqual([2, 3, 4, 5, true]);
+  });
+
+  test('a function that runs once, and has, gives tasks the same result', async () => {
+    const job = `
+      const runId = gadget.once(() => crypto.randomUUID());
+      print(runId() === (await sc.parallelize([1]).map(() => runId()).first()));`;
+    expect(await printedBy(programWith(job))).toEqual([true]);
+  });
+
+  test('a helper that goes on to use its client is not run again', async () => {
+    const job = `
+      import { createServer } from 'node:net';
+      const server = createServer((socket) => socket.unref()).listen(0, '127.0.0.1');
+      await new Promise((done) => server.on('listening', done));
+      async function openStore(port) {
+        const client = new gadget.Client(port);
+        await client.connect();
+        await client.wipe();
+        return client;
+      }
+      const client = await openStore(server.address().port);
+      sc.parallelize([1]).map(() => client.isConnected);`;
+    expect((await submit(programWith(job))).stderr).toMatch(/Cannot ship a Client.*does I\/O.*sc\.resource/);
+  });
+
   test('works from the top of a module, which never runs on a worker', async () => {
     const job = `
       import { Tree, schemas, label, Parser, day } from '@/model';

@@ -22,10 +22,19 @@ const GADGET = `
   exports.shell = (command) => void require('node:child_process').execSync(command);
   exports.formatter = (prefix) => { const format = (x) => prefix + x; format.rename = (other) => void (prefix = other); return format; };
   exports.journal = (file) => { fs.writeFileSync(file, 'opened\\n'); return (x) => x; };
+  exports.once = (func) => { let called = false, result; return function (...args) { if (!called) { called = true; result = func.apply(this, args); } return result; }; };
+  exports.Store = class Store {
+    #map = new Map();
+    get size() { return this.#map.size; }
+    has(key) { return this.#map.has(key); }
+    get(key) { return this.#map.get(key); }
+    set(key, value) { this.#map.set(key, value); }
+  };
   exports.Client = class Client {
     #socket;
     constructor(port) { this.port = port; }
     connect() { return new Promise((done) => { this.#socket = net.connect(this.port, '127.0.0.1', done).unref(); }); }
+    async wipe() { this.#socket.write('wipe'); }
     get isConnected() { return this.#socket !== undefined; }
   };`;
 

@@ -57,7 +57,7 @@ function isBare(script: Script, node: Node): boolean {
 /** The package in `import(`dayjs/locale/${name}.js`)`. */
 export function packageInTemplate(node: Node): string | undefined {
   const isRequire =
-    node.type === 'CallExpression' && /^(require|__vite_ssr_dynamic_import__)$/.test(lastNameOf(node.callee));
+    node.type === 'CallExpression' && /^(require\d*|__vite_ssr_dynamic_import__)$/.test(lastNameOf(node.callee));
   let specifier: Node | undefined =
     node.type === 'ImportExpression' ? node.source : isRequire ? node.arguments[0] : undefined;
   if (specifier?.type !== 'TemplateLiteral' && specifier?.type !== 'BinaryExpression') return undefined;

@@ -58,7 +58,7 @@ export interface Found {
 }
 
 /** A test runner passes these to a function around the module. */
-const FROM_MODULE_SYSTEM = /^(__filename|__dirname|require|__vite_ssr_(import_meta|dynamic_import)__)$/;
+const FROM_MODULE_SYSTEM = /^(__filename|__dirname|require\d*|__vite_ssr_(import_meta|dynamic_import)__)$/;
 
 function inScopes(scopes: Scope[], name: string): Found | undefined {
   const scope = scopes.find(({ object }) => Object.hasOwn(object, name));
@@ -188,8 +188,9 @@ class Binder {
       return this.sources.rebuild(definition, script === definition.script ? run : undefined);
     if (definition?.kind === 'global')
       return definition.path.reduce((owner, key) => (owner as Properties)?.[key], realm.global as unknown);
-    const index =
-      parameter?.node === functionAround(place) ? (parameter.node.params as unknown[]).indexOf(parameter.name) : -1;
+    const isOfRun =
+      parameter !== undefined && [functionAround(place), functionAround(this.unit)].includes(parameter.node);
+    const index = isOfRun ? (parameter.node.params as unknown[]).indexOf(parameter.name) : -1;
     const argument = run?.caller?.node.arguments[index];
     if (run?.caller && argument && declaration && !isReassigned(declaration) && argument.type !== 'SpreadElement') {
       return this.resolve({ script: run.caller.script, node: argument }, path, uses, run.caller.run);
@@ -204,7 +205,8 @@ class Binder {
     if (name === IMPORT_META || name === '__vite_ssr_import_meta__') return { value: importMetaOf(script) };
     if (name === DYNAMIC_IMPORT) return { value: new Made('importer', loaderFor(closure, 'import')) };
     if (name === '__vite_ssr_dynamic_import__') return { value: new Made('importer', loaderFor(closure, 'vite')) };
-    if (name === 'require') return { value: new Made('require', loaderFor(closure, 'require')) };
+    if (name.startsWith('require') && FROM_MODULE_SYSTEM.test(name))
+      return { value: new Made('require', loaderFor(closure, 'require')) };
     if (name === '__filename' || name === '__dirname') return { value: name === '__dirname' ? dirname : filename };
     if (isProgramGlobal(name)) return { value: (realm.global as Properties)[name] };
     if (name in globalThis) return undefined;

@@ -153,11 +153,12 @@ export class Planner {
   private update(shipments: Shipment[]): Step[] {
     let steps: Step[] = [];
     for (let key = ''; key !== this.key; ) {
-      this.packages.addAll(withDependencies([...shipments, ...shipmentsOf(steps)]));
+      this.packages.addAll(withDependencies(shipments));
       key = this.key;
       if (key !== this.relevant.key) this.relevant = { key, actions: this.findRelevant() };
       steps = [...new Set(this.relevant.actions.flatMap((relevant) => this.stepsOf(relevant)))];
-      this.packages.addAll(withDependencies(shipmentsOf(steps)));
+      // A callback that set-up gives to one package may use another.
+      this.packages.addAll(withDependencies(shipmentsOf(steps.filter(({ action }) => action?.form !== 'import'))));
     }
     rehearseNew([...buildsOf([...shipments, ...shipmentsOf(steps)]), ...steps]);
     return steps;

@@ -56,7 +56,7 @@ let current: Rehearsal | undefined;
 
 function isNew(step: Step): boolean {
   // Workers load a package's files in any case.
-  const isPlainLoad = step.action?.form === 'import' && !step.packages.includes(BUILTINS);
+  const isPlainLoad = /^(import|computedImport)$/.test(step.action?.form ?? '') && !step.packages.includes(BUILTINS);
   return step.report === undefined && !isPlainLoad && faultOf(step) === undefined;
 }
 

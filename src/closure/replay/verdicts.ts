@@ -7,9 +7,10 @@ import { awaitedIn, buildsOf, type Fault, type Step, shipmentsOf } from './step.
 import { CONFIGURES, CONNECTS, HAS_EFFECT, INITIALISES, LISTENS, MAKES, SETS } from './verbs.js';
 
 const DOES_IO: Fault = { reason: 'does I/O, which must not happen twice', isEffect: true };
-const PLAIN_REMEDY =
-  'Capture a number or a string that stands for it, and make the value from that inside the function.';
-const READS_CLOCK: Fault = { reason: 'reads the clock, so it would come out differently', remedy: PLAIN_REMEDY };
+const CONSTANT_REMEDY =
+  'Compute that part once, as a number or a string in a constant. Then make the value from the constant in ' +
+  '`const thing = sc.resource(() => …)`, and use `thing.value` in the function.';
+const READS_CLOCK: Fault = { reason: 'reads the clock, so it would come out differently', remedy: CONSTANT_REMEDY };
 const IN_MEMORY: Fault = {
   reason: 'is a database in memory, which workers would not share',
   remedy: 'Keep the database in a file, or collect the rows and write them on the driver.',
@@ -49,7 +50,7 @@ function faultOfBuild(step: Step, report: Report, usesOpen: boolean): Fault | un
   if (activities.includes('random') && (isDatum || !step.isOpen)) {
     return {
       reason: 'uses random numbers, so it would come out differently',
-      remedy: isDatum ? PLAIN_REMEDY : undefined,
+      remedy: CONSTANT_REMEDY,
     };
   }
   if (activities.includes('ownClock') || (activities.includes('clock') && isDatum)) return READS_CLOCK;

@@ -110,6 +110,18 @@ export const stateCases = {
       return ++group.size;
     };
     await fails(sc, (x) => rank(x), remedies);
+    const firsts = new Map();
+    const firstSeen = (row) => {
+      if (!firsts.has(row.user)) firsts.set(row.user, Number(row.at));
+      return firsts.get(row.user);
+    };
+    await fails(sc, (row) => firstSeen(row), remedies, [{ user: 'a', at: '1' }]);
+    const tokens = new Map();
+    const tokenOf = (x) => {
+      if (!tokens.has(x)) tokens.set(x, crypto.randomUUID());
+      return tokens.get(x);
+    };
+    await fails(sc, (x) => tokenOf(x), remedies);
     let previous = 0;
     const change = (x) => {
       const difference = x - previous;
@@ -190,6 +202,22 @@ export const stateCases = {
       sc,
       memoize((x) => x * 7),
     );
+    const roots = new Map();
+    const root = (x) => {
+      const value = roots.get(x) ?? Math.cbrt(x);
+      roots.set(x, value);
+      return value;
+    };
+    await agrees(sc, (x) => root(x));
+    const lists = new Map();
+    const upTo = (x) => {
+      if (lists.has(x)) return lists.get(x);
+      const list = [];
+      for (let i = 0; i < x; i++) list.push(i);
+      lists.set(x, list);
+      return list;
+    };
+    await agrees(sc, (x) => upTo(x));
     const formats = {};
     const format = (digits) => {
       formats[digits] ??= new Intl.DateTimeFormat('en', { fractionalSecondDigits: digits, timeZone: 'UTC' });
@@ -232,7 +260,24 @@ export const stateCases = {
       return cache.get(x);
     };
     await fails(sc, (x) => slow(x), /changed `cache`/);
-    same(cache.size, 0);
+    class Registry {
+      items = new Map();
+      intern(x) {
+        if (!this.items.has(x)) this.items.set(x, `item ${x}`);
+        return this.items.get(x);
+      }
+      get size() {
+        return this.items.size;
+      }
+    }
+    const registry = new Registry();
+    await fails(sc, (x) => registry.intern(x), /changed `registry`/);
+    let firstError;
+    const check = (x) => {
+      firstError ??= new RangeError(`${x}`);
+    };
+    await fails(sc, (x) => check(x), /changed `firstError`/);
+    same([cache.size, registry.size, firstError], [0, 0, undefined]);
   },
 
   async 'lazy connections work, also once the driver has made its own'(sc) {
@@ -290,6 +335,16 @@ export const stateCases = {
       })
       .count();
     same([promised.value, timed.value, called.value], [4, 4, 4]);
+  },
+
+  async 'a timeout that lost its race holds no task up'(sc) {
+    const done = sc.accumulator(0);
+    const timeout = (ms) => new Promise((_, reject) => setTimeout(reject, ms).unref());
+    await sc.range(2).foreach(async () => {
+      await Promise.race([sleep(1), timeout(60_000)]);
+      done.add(1);
+    });
+    same(done.value, 2);
   },
 
   'looking for a row among captured objects by identity is refused'(sc) {
