@@ -30,10 +30,13 @@ export type Origin =
   | { kind: 'bound'; made: Made; target: AnyFunction }
   | { kind: 'opaque'; what: string };
 
+/** Functions that use nothing around them are the same at every capture, so the inspector is asked only once. */
+const selfContained: WeakMap<AnyFunction, Origin> = new WeakMap();
 const PROMISIFIED = sourceOf(promisify(() => {}));
 
 /** `userPackage` is the installed package that is calling firesteel, if one is: its code counts as the user's. */
 export function originOf(fn: AnyFunction, userPackage: string | undefined): Origin {
+  if (selfContained.has(fn)) return selfContained.get(fn) as Origin;
   const known = referenceTo(fn);
   if (known && isKernelModule(known.module))
     return { kind: 'builtin', made: new Made('export', known.module, known.path) };
@@ -43,7 +46,10 @@ export function originOf(fn: AnyFunction, userPackage: string | undefined): Orig
   if (script !== undefined && !isNodeInternal(script) && (root === undefined || root === userPackage)) {
     // Code that a package generated has no file either, but the package may export it.
     if (script.url !== '' || referenceTo(fn) === undefined) {
-      return { kind: 'user', closure: openClosure(fn, internals, script) };
+      const closure = openClosure(fn, internals, script);
+      const isSelfContained = closure.analysis.variables.size === 0 && closure.analysis.form === 'arrow';
+      if (isSelfContained) selfContained.set(fn, { kind: 'user', closure: { ...closure, scopes: [] } });
+      return { kind: 'user', closure };
     }
   }
 

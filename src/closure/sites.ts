@@ -25,7 +25,7 @@ export function stackFrames(limit: number): NodeJS.CallSite[] {
   }
 }
 
-const MAX_FRAMES = 48;
+const MAX_FRAMES = 32;
 const OWN_URL = pathToFileURL(OWN_ROOT).href;
 
 function urlOf(frame: NodeJS.CallSite | undefined): string {

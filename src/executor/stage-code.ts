@@ -74,13 +74,15 @@ export class StageCode {
 
   private watchShared(): Watch | undefined {
     const { parcels, steps, unwatched } = this.plan;
-    const classes = [...this.reviver.reviveClasses()].filter(([{ id }]) => !unwatched.includes(id));
+    const all = this.reviver.reviveClasses();
+    if (this.extent === 'none') return undefined;
+    const classes = [...all].filter(([{ id }]) => !unwatched.includes(id));
     const roots = [
       ...classes.flatMap(([, types]) => types.map((type): Root => [type.name, type])),
       ...this.handles.steps.rootsOf(steps),
     ];
     const free = parcels.flatMap(({ policy }) => policy.free);
-    return this.extent !== 'none' && roots.length > 0 ? new Watch(roots, { free, filled: [] }, this.extent) : undefined;
+    return roots.length > 0 ? new Watch(roots, { free, filled: [] }, this.extent) : undefined;
   }
 
   /** The values in `user.parcel`, with its functions run in `scope`. Each part of the plan gets its own copy. */

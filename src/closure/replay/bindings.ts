@@ -70,7 +70,8 @@ function fromClosures(script: Script, declaration: Declaration, witnesses: Closu
   const { name, references, scope } = declaration;
   const isKept = references.some(({ from }) => from.variableScope !== scope.variableScope);
   const witness = witnesses.find(
-    (item) => item.script === script && declarationOf(script, item.offset, name) === declaration,
+    (item) =>
+      item.script === script && item.scopes.length > 0 && declarationOf(script, item.offset, name) === declaration,
   );
   if (witness !== undefined) return isKept || scope.type === 'module' ? inScopes(witness.scopes, name) : undefined;
   if (!isTopLevel(script, declaration) || !isUserFile(script.path)) return undefined;
