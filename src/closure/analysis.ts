@@ -136,8 +136,15 @@ function privateStaticsOf(root: ClassExpression): string[] {
   );
 }
 
+/** What istanbul adds to count statements and branches, including an `else` for each `if` that had none. */
+const COMMENT = String.raw`\s*(\/\*[^*]*\*\/\s*)*`;
+const COUNTER = String.raw`cov_\w+\(\)\.[sfb](\[\d+\])+\+\+\s*[;,]`;
+const COVERAGE = new RegExp(String.raw`\belse${COMMENT}\{${COMMENT}${COUNTER}\s*\}|${COUNTER}`, 'g');
+
 function study(written: string): Analysis {
-  const source = written.replace(/^((?:async\s*|[gs]et\s+)?\*?\s*)#/, `$1${PRIVATE}`);
+  const source = written
+    .replace(COVERAGE, (counter) => blank(counter, 0, counter.length))
+    .replace(/^((?:async\s*|[gs]et\s+)?\*?\s*)#/, `$1${PRIVATE}`);
   if (BUNDLED_IMPORT.test(source)) {
     throw new Refusal(
       "a function that loads one of a bundle's modules with `import()`",

@@ -124,7 +124,6 @@ export function declarationOfVariable({ closure, name }: Variable): Declaration 
 function standInFor(variable: Variable): Made | undefined {
   const { name, value, scope, closure } = variable;
   if (typeof value === 'function') {
-    if (/^cov_\w+$/.test(name)) return new Made('coverageCounter');
     if (name === '__vite_ssr_dynamic_import__') return new Made('importer', loaderFor(closure, 'vite'));
     if ('resolve' in value && 'cache' in value && 'main' in value)
       return new Made('require', loaderFor(closure, 'require'));

@@ -123,7 +123,6 @@ export type Recipe =
   | 'built'
   | 'call'
   | 'construct'
-  | 'coverageCounter'
   | 'export'
   | 'exportWithSource'
   | 'function'

@@ -59,7 +59,6 @@ export const RECIPES: Record<
   bind: (target: AnyFunction, self: unknown, ...args: never[]) => Function.prototype.bind.call(target, self, ...args),
   call: (fn: AnyFunction, ...args: never[]) => fn(...args),
   construct: (type: AnyFunction, ...args: unknown[]) => Reflect.construct(type, args),
-  coverageCounter: () => () => ({ s: [], f: [], b: new Proxy({}, { get: () => [] }) }),
   export: (module: string, path: string[]) =>
     path.reduce((owner, key) => {
       if (!isObject(owner) || !(key in owner)) throw missingExport(module, path.join('.'));

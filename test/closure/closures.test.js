@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { CLI, node, project, ROOT, sharedContext, start } from '../support/helpers.js';
+import { CASES_MAIN } from '../support/programs.js';
 import { cases } from './cases/cases.js';
 
 describe('under vitest', () => {
@@ -13,18 +14,6 @@ const TSX = join(ROOT, 'node_modules/tsx/dist/cli.mjs');
 const PACKAGES = ['acorn', 'commander', 'decimal.js', 'fastest-levenshtein', 'lru-cache', 'zod'];
 const CASES = join(import.meta.dirname, 'cases');
 const sourceOf = (name) => readFileSync(join(CASES, name), 'utf8');
-const MAIN = `
-  import { Context } from 'firesteel';
-  import { cases } from './cases.js';
-  console.log('the entry script ran');
-  async function main() {
-    const sc = new Context();
-    for (const [name, run] of Object.entries(cases)) {
-      await (async () => run(sc))().catch((error) => console.log(name, error));
-    }
-    console.log('done');
-  }
-  main();`;
 
 test.each([
   ['node', [], 'js', 'module'],
@@ -34,7 +23,7 @@ test.each([
   ['firesteel submit', [CLI, 'submit'], 'ts', 'commonjs'],
 ])('under %s', async (_, command, extension, type, mainExtension = extension) => {
   const files = {
-    main: MAIN,
+    main: CASES_MAIN,
     ...Object.fromEntries(readdirSync(CASES).map((name) => [name.replace('.js', ''), sourceOf(name)])),
   };
   const named = Object.entries(files).map(([name, text]) => [

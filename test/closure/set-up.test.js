@@ -298,6 +298,14 @@ describe('what a package built', () => {
     ]);
   });
 
+  test('is refused if building it reads the clock, and works with the time in a constant', async () => {
+    const use = (f) => `print(await sc.parallelize([1, 2], 2).map(() => ${f}('')).distinct().count());`;
+    const { stderr } = await submit(programWith(`const thing = gadget.formatter(Date.now());\n${use('thing')}`));
+    expect(stderr).toMatch(/reads the clock.*Compute that part once/);
+    const mended = `const now = Date.now(); const thing = sc.resource(() => gadget.formatter(now));`;
+    expect(await printedBy(programWith(mended + use('thing.value')))).toEqual([1]);
+  });
+
   test('a write by one of its callbacks is refused', async () => {
     const job = `
       import { z } from 'zod';

@@ -3,22 +3,10 @@ import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ROOT, start } from '../support/helpers.js';
+import { CASES_MAIN } from '../support/programs.js';
 import { expectShopResults, FIXTURES, npmInstalled, shop, textsUnder, workspace } from './ecosystem.js';
 
 const { cli, project } = workspace();
-
-const CASES_MAIN = `
-  import { Context } from 'firesteel';
-  import { cases } from './cases.js';
-  console.log('the entry script ran');
-  async function main() {
-    const sc = new Context();
-    for (const [name, run] of Object.entries(cases)) {
-      await (async () => run(sc))().catch((error) => console.log(name, error));
-    }
-    console.log('done');
-  }
-  main();`;
 
 /** The closure cases as files of one extension, with the packages that they find in this repository. */
 function casesProject(extension, type) {

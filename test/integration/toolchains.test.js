@@ -113,6 +113,7 @@ describe('tested', () => {
       'jest.config.json': { transform: { '\\.ts$': transformer }, moduleNameMapper: { '^@/(.*)': '<rootDir>/src/$1' } },
     });
     await expectPasses(dir, jest(dir), JOB_COUNT);
+    await expectPasses(dir, [...jest(dir), '--coverage'], JOB_COUNT);
   });
 
   test('by jest with no configuration', async () => {

@@ -69,3 +69,17 @@ export async function printedBy(dir) {
     .split('\n')
     .map((line) => JSON.parse(line));
 }
+
+/** An entry script that runs the cases of test/closure/cases. */
+export const CASES_MAIN = `
+  import { Context } from 'firesteel';
+  import { cases } from './cases.js';
+  console.log('the entry script ran');
+  async function main() {
+    const sc = new Context();
+    for (const [name, run] of Object.entries(cases)) {
+      await (async () => run(sc))().catch((error) => console.log(name, error));
+    }
+    console.log('done');
+  }
+  main();`;

@@ -249,3 +249,15 @@ test('nested rows are printed whole', async () => {
   const { stdout } = await run('await sc.range(1).map((id) => [id, { a: [{ b: { c: [[id]] } }] }]).collect()\n');
   expect(stdout.replace(/\s/g, '')).toBe('[[0,{a:[{b:{c:[[0]]}}]}]]');
 });
+
+test('set-up and what a package built reach tasks from the shell', async () => {
+  const { lines } = await run(`
+    import dayjs from 'dayjs'
+    import custom from 'dayjs/plugin/customParseFormat.js'
+    void dayjs.extend(custom)
+    dayjs.locale(missing)
+    const month = new Intl.DateTimeFormat('en', { month: 'long' })
+    await sc.parallelize(['03/04/2024']).map((text) => month.format(dayjs(text, 'DD/MM/YYYY').toDate())).first()
+  `);
+  expect(lines.at(-1)).toBe("'April'");
+});

@@ -62,7 +62,7 @@ export function loadersOf({ script, node: fn }: Place): Place[] {
 
 /** The comments that bundlers put before a package, and the tests by which a published file finds its module system. */
 const PACKAGE_SIGNS =
-  /^\/\/ .*node_modules\/|^\/\*\*\*\/ "[^"]*node_modules|Bundled license|LICENSE\.txt|typeof (exports|define)\b/m;
+  /^\/\/ .*node_modules\/|^\/\*\*\*\/ "[^"]*node_modules|Bundled license|LICENSE\.txt|typeof (exports|define)\b|\.call\((\w+)\.exports, ?\2,/m;
 const bundles: WeakMap<Script, boolean> = new WeakMap();
 
 /** Whether one of the user's scripts seems to have a package in it, or to be a copy of one. */

@@ -11,10 +11,7 @@ const CONSTANT_REMEDY =
   'Compute that part once, as a number or a string in a constant. Then make the value from the constant in ' +
   '`const thing = sc.resource(() => …)`, and use `thing.value` in the function.';
 const READS_CLOCK: Fault = { reason: 'reads the clock, so it would come out differently', remedy: CONSTANT_REMEDY };
-const IN_MEMORY: Fault = {
-  reason: 'is a database in memory, which workers would not share',
-  remedy: 'Keep the database in a file, or collect the rows and write them on the driver.',
-};
+const IN_MEMORY: Fault = { reason: 'is a database in memory, which workers would not share' };
 
 /** Whether the call only prepares a client. `add` and `set` by themselves are as likely to be commands. */
 function isPreparing(verb: string): boolean {
