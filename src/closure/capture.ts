@@ -14,7 +14,7 @@ import { prepare } from './replay/preparation.js';
 import { refusalOf } from './replay/refusal.js';
 import { endRehearsal } from './replay/rehearsal.js';
 import { buildsOf } from './replay/step.js';
-import { filesUsedBy } from './replay/used-packages.js';
+import { UsedPackages } from './replay/used-packages.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Call, Session } from './session.js';
 
@@ -36,10 +36,10 @@ function captureIn(call: Call, values: unknown[], mode?: 'setUp' | 'broadcast'):
   noteCaller(packageRootOf(pathOf(call.site.url)));
   const run = (): Shipment => {
     const shipment = session.run(values);
-    planner.noteShipped(session.written);
+    planner.program.noteClosures(session.written);
     for (const closure of session.direct()) checkUses(closure, session);
     const all = withDependencies([shipment]);
-    if (filesUsedBy(all).length === 0 && buildsOf(all).length === 0) return shipment;
+    if (new UsedPackages().addAll(all).size === 0 && buildsOf(all).length === 0) return shipment;
     // A value that turns out not to be buildable is refused by the next run, which says why.
     if (!planner.accept(shipment)) return run();
     if (mode === undefined) checkStores(session.state(), session, (value) => builds.stepOf(value)?.isOpen === false);

@@ -24,6 +24,8 @@ export interface StatePolicy {
   watch: 'none' | 'small' | 'all';
   /** Caches and scratch space, which tasks may change. */
   free: string[];
+  /** State that looks like a cache and is none. This holds even against the `free` of a class, which was judged alone. */
+  unfree: string[];
   /** State that they call a method such as `add` on. It may not change even if it is a package's object. */
   filled: string[];
   /** Whether they start promises, or timers and the like, that they do not wait for, and that may update an accumulator. */

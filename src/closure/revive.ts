@@ -35,6 +35,8 @@ const factories: LRUCache<string, Factory> = new LRUCache({ max: 2048 });
 export const revived: WeakMap<object, Revived> = new WeakMap();
 /** Objects that the worker found or made for itself, and so are not copies of the driver's. */
 export const byName: WeakSet<object> = new WeakSet();
+/** Those of the rebuilt ones that stand for a number or a string, as a moment does. */
+export const datums: WeakSet<object> = new WeakSet();
 let nextCodeId = 1;
 
 /** A generator yields the function, and only then takes the values of its variables, which may include itself. */
@@ -133,6 +135,8 @@ class ParcelReader extends ValueReader {
       const value = slots.get(id, path);
       // Plain data that only a statement needed is a copy like any other.
       if (isObject(value) && !isPlainData(value)) byName.add(value);
+      if (typeof value === 'object' && value && !types.isProxy(value) && !isObject(value.valueOf?.() ?? value))
+        datums.add(value);
       return value;
     };
     if (slots.has(id)) return own();

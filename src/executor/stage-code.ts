@@ -81,7 +81,8 @@ export class StageCode {
       ...classes.flatMap(([, types]) => types.map((type): Root => [type.name, type])),
       ...this.handles.steps.rootsOf(steps),
     ];
-    const free = parcels.flatMap(({ policy }) => policy.free);
+    const unfree = parcels.flatMap(({ policy }) => policy.unfree);
+    const free = parcels.flatMap(({ policy }) => policy.free).filter((name) => !unfree.includes(name));
     return roots.length > 0 ? new Watch(roots, { free, filled: [] }, this.extent) : undefined;
   }
 
@@ -133,6 +134,7 @@ export class StageCode {
     for (const [user, { watch, label }] of this.opened) {
       const { written, isStale } = watch?.check(isLast) ?? {};
       if (isStale) this.opened.delete(user);
+      this.hasSpoiltThread ||= written !== undefined && this.plan.steps.some(({ kind }) => kind === 'build');
       if (written !== undefined) error ??= refusal(written, `the function passed to ${label} captures`);
     }
     const { written } = this.shared?.watch?.check(isLast) ?? {};

@@ -147,6 +147,11 @@ test.each([
     "await new Promise((done) => setTimeout(() => {\n  gadget.setUnit('ft');\n  done();\n}));",
     /may or may not have run/,
   ],
+  [
+    'is reached through a list',
+    "function imperial() {\n  gadget.setUnit('ft');\n}\nfor (const setUp of [imperial]) setUp();",
+    /may or may not have run/,
+  ],
   ['depends on the time', "gadget.setUnit(Date.now() > 0 ? 'ft' : 'm');", /reads the clock/],
 ])('set-up that %s is refused, and the line that the error gives mends it', async (_, setUp, reason) => {
   const dir = programWith(`${setUp}\n// here\nprint(await show());`, { unit: 'ft' });
@@ -184,6 +189,18 @@ describe('what a package built', () => {
       print(await sc.parallelize([1, 2, 3]).map((key) => rates.of(key)).collect());
       try { sc.parallelize([4]).map((key) => rates.save(key)); } catch ({ message }) { print(message); }`;
     expect(await printedBy(programWith(job))).toEqual([[5, 20, 30], expect.stringMatching(/stores into `store`/)]);
+  });
+
+  test('works in fields of one name in two classes, and with changes that a loop made', async () => {
+    const job = `
+      class A { label = gadget.formatter('a'); }
+      class B { label = gadget.formatter('b'); constructor() { this.label.rename('B'); } }
+      const [a, b] = [new A(), new B()];
+      const first = gadget.formatter('1');
+      const second = gadget.formatter('2');
+      for (const label of [first, second]) label.rename('#');
+      print(await sc.parallelize([0]).map((x) => [a.label(x), b.label(x), second(x)]).first());`;
+    expect(await printedBy(programWith(job))).toEqual([['a0', 'B0', '#0']]);
   });
 
   test('is built again when its callback would differ, on the same thread', async () => {

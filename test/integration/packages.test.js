@@ -16,7 +16,10 @@ const EXPECTED = {
   'axios-instance': ['south /v1/tea', 'south /v1/jam'],
   big: ['0.666', '1.666'],
   bignumber: ['6.666,66', '1,66'],
-  'class-validator': [[2], [0, 'isLength', 'min']],
+  'class-validator': [
+    ['order_count', 2],
+    ['order_count', 0, 'isLength', 'min'],
+  ],
   'date-fns': ['lundi 1 avril', 'lundi 12 août'],
   dayjs: ['3 April 2024 09:00', '1 Dezember 2024 09:00'],
   debug: [

@@ -2,6 +2,7 @@
 // running function is; what comes before that has run, and so have the functions that it called.
 import { basename, dirname, extname } from 'node:path';
 import type { CallExpression, Node } from 'estree';
+import type { Closure } from '../closure.js';
 import { type Script, textOf } from '../scripts.js';
 import {
   ancestorsInFunction,
@@ -17,9 +18,11 @@ import {
   parentsUnder,
   receiverOf,
   startOf,
+  unwrapped,
 } from '../syntax.js';
 import { loadersOf } from './bundles.js';
-import { definitionOf, isReassigned } from './definitions.js';
+import { type Definition, isReassigned } from './definitions.js';
+import { importedMentions, isImportOrExport, ownMentions } from './mentions.js';
 import { importsIn, resolveImport } from './modules.js';
 import { functionAround, functionAt, outlineOf, type Place } from './outline.js';
 import { visitsTo } from './progress.js';
@@ -56,6 +59,12 @@ export class Program {
     return userScripts();
   }
 
+  noteClosures(closures: Closure[]): void {
+    for (const { script, offset, analysis } of closures) {
+      this.noteShipped(script, offset, offset + analysis.text.length, analysis.form === 'class');
+    }
+  }
+
   noteShipped(script: Script, start: number, end: number, isClass = false): void {
     this.shipped.set(script, (this.shipped.get(script) ?? new Map()).set(start, { end, isClass }));
   }
@@ -63,6 +72,11 @@ export class Program {
   shippedAround({ script, node }: Place): { isClass: boolean } | undefined {
     const ranges = [...(this.shipped.get(script) ?? [])];
     return ranges.find(([start, { end }]) => start <= startOf(node) && endOf(node) <= end)?.[1];
+  }
+
+  /** Goes up with each class. */
+  get shippedClasses(): number {
+    return [...this.shipped.values()].flatMap((ranges) => [...ranges.values()]).filter(({ isClass }) => isClass).length;
   }
 
   isShipped(fn: Place): boolean {
@@ -150,15 +164,29 @@ export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): P
     fn.type === 'FunctionDeclaration' ? fn : parent.type === 'VariableDeclarator' ? parent : undefined;
   const variable = declaration && scopes.getDeclaredVariables(declaration)[0];
   if (variable === undefined) return [{ script, node: holder }];
-  const isPassed = (node: Node): boolean => !/^(|__name)$/.test(receiverOf(node, parents));
-  const passed = variable.references.map(({ identifier }) => identifier as Node).filter(isPassed);
-  const calls = [...callsOf(variable.name), ...(variable.name === 'default' ? [] : callsOf('default'))].filter(
-    (callee) => {
-      const definition = definitionOf(callee);
-      return definition?.kind === 'expression' && definition.node === holder;
-    },
+  const origin: Definition = { kind: 'expression', script, node: holder, path: [] };
+  const importers = scripts.filter(
+    (other) => textOf(other).includes(variable.name) || textOf(other).includes('.default'),
   );
-  return [...calls, ...passed.map((node) => ({ script, node }))];
+  const mentions = [
+    ...ownMentions(script, variable),
+    ...importers.flatMap((other) =>
+      [variable.name, 'default'].flatMap((name) => importedMentions(other, name, origin)),
+    ),
+  ];
+  // A mention that is no call passes the function on, to be called who knows when.
+  const isUse = (place: Place): boolean =>
+    !isImportOrExport(place) && receiverOf(place.node, outlineOf(place.script).parents) !== '__name';
+  return [...new Map(mentions.filter(isUse).map((place) => [place.node, place])).values()];
+}
+
+/** `f` is the callee of `f()`, `(0, f)()` and `f.call()`. */
+function isCalleeOf(call: CallExpression, node: Node): boolean {
+  const callee = unwrapped(call.callee);
+  return (
+    callee === unwrapped(node) ||
+    (callee.type === 'MemberExpression' && callee.object === node && /^(call|apply)$/.test(lastNameOf(callee)))
+  );
 }
 
 function runsOf(fn: Place, program: Program, depth: number): Run[] {
@@ -176,7 +204,7 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
     const around = outlineOf(mention.script).parents;
     const receiver = receiverOf(mention.node, around);
     const call = ancestorsOf(mention.node, around).find(isCall);
-    const isCallback = receiver !== '' || call === undefined || !contains(call.callee, startOf(mention.node));
+    const isCallback = receiver !== '' || call === undefined || !isCalleeOf(call, mention.node);
     const isCalled = !isCallback || ALWAYS_CALLS.test(receiver) || isCoroutinePart(mention.node, around);
     if (!isCalled && (visit !== undefined || program.isShipped(fn))) continue;
     const site = { script: mention.script, node: receiver === '' && isCallback ? mention.node : (call as Node) };

@@ -36,6 +36,8 @@ export interface Action extends Place {
 export interface Targets {
   receiver: Definition | undefined;
   passed: Definition[];
+  /** The rest of the receivers, for an action in a loop over several. */
+  others?: Definition[];
 }
 
 const CONTINUES = /^(then|catch|finally)$/;
@@ -144,6 +146,31 @@ function startOfChain(script: Script, expression: Node): Definition | undefined 
 
 const targets: WeakMap<Action, Targets> = new WeakMap();
 
+/** The `a` and `b` that the start of the chain stands for in `for (const x of [a, b])` or `[a, b].forEach((x) => …)`. */
+function elementsFor(script: Script, chain: Node): Definition[] {
+  const { variables, parents } = outlineOf(script);
+  const declaration = variables.get(rootOf(chain))?.defs[0];
+  const loop =
+    declaration && parents.get(declaration.type === 'Parameter' ? declaration.node : (declaration.parent as Node));
+  const isForEach = isCall(loop) && lastNameOf(loop.callee) === 'forEach';
+  const list =
+    loop?.type === 'ForOfStatement' && loop.left === declaration?.parent
+      ? loop.right
+      : isForEach
+        ? Reflect.get(loop.callee, 'object')
+        : undefined;
+  const found = list && definitionOf({ script, node: list });
+  const elements = found?.kind === 'expression' && found.node.type === 'ArrayExpression' ? found.node.elements : [];
+  return elements.flatMap(
+    (element: Node | null) => (element && definitionOf({ script: found.script, node: element })) ?? [],
+  );
+}
+
+function receiversOf(script: Script, chain: Node): Pick<Targets, 'receiver' | 'others'> {
+  const [first, ...others] = elementsFor(script, chain);
+  return first === undefined ? { receiver: startOfChain(script, chain) } : { receiver: first, others };
+}
+
 function findTargets({ script, node, form }: Action): Targets {
   const named = (nodes: Node[]): Definition[] =>
     nodes
@@ -156,13 +183,13 @@ function findTargets({ script, node, form }: Action): Targets {
   if (form === 'computedImport') return { receiver: undefined, passed: [] };
   if (!isCall(node)) {
     const target = node.type === 'AssignmentExpression' ? node.left : Reflect.get(node, 'argument');
-    return { receiver: startOfChain(script, target.object), passed: [] };
+    return { ...receiversOf(script, target.object), passed: [] };
   }
   if (form === 'decorator') {
     const decorators = [...parentsUnder(node.arguments[0] ?? node).keys()].filter(isCall);
     return { receiver: undefined, passed: decorators.flatMap(({ callee }) => startOfChain(script, callee) ?? []) };
   }
-  return { receiver: startOfChain(script, node.callee), passed: named(node.arguments) };
+  return { ...receiversOf(script, node.callee), passed: named(node.arguments) };
 }
 
 export function targetsOf(action: Action): Targets {

@@ -122,6 +122,16 @@ class Binder {
     return this.sources.remembered.get(key);
   }
 
+  /** The class that the expression defines, if it is being captured, as a superclass that no variable shows may be. */
+  private capturedAt({ script, node, path }: Expression): Found | undefined {
+    const key = `${script.id} ${startOf(node)}`;
+    const closure = this.sources.witnesses.find(
+      (item) => item.script === script && item.offset === startOf(node) && item.analysis.form === 'class',
+    );
+    if (closure !== undefined && path.length === 0) this.sources.remembered.set(key, { value: closure.fn });
+    return this.sources.remembered.get(key);
+  }
+
   /** Whether the statement itself reads the variable, as opposed to a callback in it. */
   private isEager({ references }: Declaration): boolean {
     const { script, node } = this.unit;
@@ -185,6 +195,8 @@ class Binder {
     const hasEnded = parameter !== undefined && run?.at === undefined && run?.caller !== undefined;
     const seen = node.type === 'Identifier' && !hasEnded && !isOutOfDate ? this.see(place, path) : undefined;
     if (seen !== undefined) return seen.value;
+    const captured = definition?.kind === 'expression' ? this.capturedAt(definition) : undefined;
+    if (captured !== undefined) return captured.value;
     if (definition?.kind === 'expression')
       return this.sources.rebuild(definition, script === definition.script ? run : undefined);
     if (definition?.kind === 'global')

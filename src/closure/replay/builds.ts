@@ -1,9 +1,10 @@
 // Keeps the steps that build values, and takes the snapshots of all steps.
 import type { Node } from 'estree';
 import { Refusal } from '../../codec/refusal.js';
-import { type Closure, Made } from '../closure.js';
-import { THIS } from '../parcel.js';
+import { type Closure, declarationOfVariable, Made } from '../closure.js';
+import { THIS, withDependencies } from '../parcel.js';
 import { ShipRefused } from '../parcel-writer.js';
+import { isReassigned } from '../program/definitions.js';
 import { functionAround, outlineOf, type Place } from '../program/outline.js';
 import { packageNameOf } from '../program/packages.js';
 import { isInLoop, LATER, occurrencesOf, type Program, type Run } from '../program/runs.js';
@@ -30,7 +31,11 @@ const JOB: Call = { name: 'a job', site: { url: '', line: 0, column: 0 } };
 function isFixed({ unit, shipment }: Step): boolean {
   const fn = functionAround(unit);
   const isTopLevel = !isFunction(fn) || outlineOf(unit.script).parents.get(fn)?.type === 'ExpressionStatement';
-  const hasFunctions = (shipment?.sources.length ?? 0) > 1 || [...parentsUnder(unit.node).keys()].some(isFunction);
+  const hasFunctions =
+    withDependencies(shipment ? [shipment] : []).some(
+      ({ sources, classes }) =>
+        sources.length > 1 || classes.length > 0 || /\(\(?(class|function)\b/.test(sources[0]?.text ?? ''),
+    ) || [...parentsUnder(unit.node).keys()].some(isFunction);
   return isTopLevel && !isInLoop(unit) && !hasFunctions;
 }
 
@@ -77,7 +82,9 @@ export class Builds implements Builder {
   build(trail: Trail): Outcome {
     const known = trail.objects.map((value) => this.byValue.get(value as object)?.step).find(Boolean);
     const maker = known === undefined ? makerOf(trail, this.occasion.call.name, this.program) : undefined;
-    if (maker === undefined) return { isBuilt: false, ...known?.fault };
+    const declaration = trail.variable && declarationOfVariable(trail.variable);
+    const reason = declaration && isReassigned(declaration) ? 'is assigned more than once' : undefined;
+    if (maker === undefined) return { isBuilt: false, reason, ...known?.fault };
     const { value, definition } = maker;
     if (definition.kind === 'expression') {
       const { fault } = this.adopt(maker, definition);
@@ -153,7 +160,9 @@ export class Builds implements Builder {
       });
       const imported = step.action?.form === 'import' ? targetsOf(step.action).receiver : undefined;
       const values = imported?.kind === 'installed' ? [new Made('export', imported.module.name, [])] : [];
-      step.handle.shipment = new Session(call, this, 'step').withClosure(closure).run([closure.fn, ...values]);
+      const session = new Session(call, this, 'step').withClosure(closure);
+      step.handle.shipment = session.run([closure.fn, ...values]);
+      this.program.noteClosures(session.written.filter(({ analysis }) => analysis.form === 'class'));
       step.fault = undefined;
       step.isFinal = isFixed(step);
     } catch (error) {

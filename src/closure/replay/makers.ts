@@ -1,6 +1,6 @@
 // Finds the expression that made a captured value which cannot be copied.
 import type { Node } from 'estree';
-import { isObject, isPlainObject, type Properties } from '../../codec/objects.js';
+import { classOfPrototype, isObject, isPlainObject, type Properties, sourceOf } from '../../codec/objects.js';
 import { declarationOfVariable, type Variable } from '../closure.js';
 import { PRIVATE } from '../parcel.js';
 import {
@@ -11,12 +11,12 @@ import {
   shellVariable,
 } from '../program/definitions.js';
 import { exportsOf } from '../program/modules.js';
-import { outlineOf, type Place } from '../program/outline.js';
+import { outlineOf, type Place, sourceAt } from '../program/outline.js';
 import { latestStack } from '../program/progress.js';
 import { mentionsOf, type Program } from '../program/runs.js';
 import { isUserFile } from '../program/user-scripts.js';
 import { scriptByUrl, textOf } from '../scripts.js';
-import { contains, isCall, keyOf } from '../syntax.js';
+import { ancestorsOf, contains, isCall, keyOf } from '../syntax.js';
 import type { Expression } from './bindings.js';
 
 /** The driver's `value` is what the expression gives at its `path`. */
@@ -72,8 +72,25 @@ function ofArgument(operator: string, keys: string[], program: Program): Definit
   return found.length === 1 ? found[0] : undefined;
 }
 
+/** False for code in a class that the instance is not of, whose `this` is some other object. */
+export function mayBeMethodOf({ script, node }: Place, instance: object | undefined): boolean {
+  const type = ancestorsOf(node, outlineOf(script).parents).find((outer) =>
+    /^Class(Declaration|Expression)$/.test(outer.type),
+  );
+  if (type === undefined || instance === undefined) return true;
+  for (
+    let prototype = Object.getPrototypeOf(instance);
+    prototype !== null;
+    prototype = Object.getPrototypeOf(prototype)
+  ) {
+    const own = classOfPrototype(prototype);
+    if (own !== undefined && sourceOf(own) === sourceAt({ script, node: type })) return true;
+  }
+  return false;
+}
+
 /** The field `key` of one of the program's own classes, if just one place in the program gives it a value. */
-function ofField(key: string, keys: string[], program: Program): Definition | undefined {
+function ofField(owner: object, key: string, keys: string[], program: Program): Definition | undefined {
   const name = key.replace(PRIVATE, '#');
   const values = program.scripts
     .filter((script) => textOf(script).includes(name))
@@ -87,7 +104,7 @@ function ofField(key: string, keys: string[], program: Program): Definition | un
         ...fields.flatMap((field) => Reflect.get(field, 'value') ?? []),
         ...assigned.map(({ right }) => right),
       ];
-      return nodes.map((node) => ({ script, node }));
+      return nodes.map((node) => ({ script, node })).filter((place) => mayBeMethodOf(place, owner));
     });
   return values.length === 1 ? throughParameters(values[0], keys, program) : undefined;
 }
@@ -131,7 +148,7 @@ export function makerOf(trail: Trail, operator: string, program: Program): Maker
   // The program's own instances are copied, since their fields may have changed. Only the field at fault is built.
   const field = objects.slice(0, -1).findLastIndex(isOwn) + 1;
   let definition: Definition | undefined;
-  if (field > 0) definition = ofField(keys[field - 1], keys.slice(field), program);
+  if (field > 0) definition = ofField(objects[field - 1] as object, keys[field - 1], keys.slice(field), program);
   else definition = variable ? ofVariable(variable, keys, program) : ofArgument(operator, keys, program);
   const maker =
     makerOn(trail, field, definition) ??

@@ -13,17 +13,24 @@
 // An action has one *occurrence*, and so one step, for each *run* of the function around it that has passed it.
 // Each new step is *rehearsed*, and one that does I/O or cannot be captured has a *fault*.
 import type { Node } from 'estree';
-import type { Closure } from '../closure.js';
 import { type Shipment, withDependencies } from '../parcel.js';
 import { functionAround, outlineOf, sourceAt } from '../program/outline.js';
 import { compareOrders, LATER, type Occurrence, occurrencesOf, Program } from '../program/runs.js';
 import { ancestorsInFunction, endOf, startOf } from '../syntax.js';
 import { type Action, actionsIn, targetsOf } from './actions.js';
 import { Builds } from './builds.js';
+import { mayBeMethodOf } from './makers.js';
 import { rehearseNew } from './rehearsal.js';
 import { buildsIn, buildsOf, type Fault, Step, shipmentsOf } from './step.js';
-import { changesParameters, fieldsChangedBy, packagesChangedBy, scriptsAbout, valuesChangedBy } from './subjects.js';
-import { filesUsedBy, UsedPackages } from './used-packages.js';
+import {
+  changesParameters,
+  decoratesShipped,
+  fieldsChangedBy,
+  packagesChangedBy,
+  scriptsAbout,
+  valuesChangedBy,
+} from './subjects.js';
+import { filesUsedBy, METADATA, UsedPackages } from './used-packages.js';
 import { faultOf } from './verdicts.js';
 
 /** The steps of the actions that had run at some moment, each as it was then. */
@@ -52,34 +59,34 @@ function isWorthBuilding(step: Step): boolean {
 }
 
 export class Planner {
-  private readonly program: Program = new Program();
+  readonly program: Program = new Program();
   readonly builds: Builds = new Builds(this.program);
   private readonly packages: UsedPackages = new UsedPackages();
   private readonly byAction: WeakMap<Node, Map<string, Step>> = new WeakMap();
   /** They are looked for again only when the `key` has changed. */
   private relevant: { key: string; actions: Relevant[] } = { key: '', actions: [] };
 
-  noteShipped(closures: Closure[]): void {
-    for (const { script, offset, analysis } of closures) {
-      this.program.noteShipped(script, offset, offset + analysis.text.length, analysis.form === 'class');
-    }
-  }
-
   private get key(): string {
-    return `${this.program.scripts.length} ${this.program.scripts.at(-1)?.id} ${this.packages.size} ${this.builds.version}`;
+    return `${this.program.scripts.length} ${this.program.scripts.at(-1)?.id} ${this.packages.size} ${this.builds.version} ${this.packages.size && this.program.shippedClasses}`;
   }
 
   private findRelevant(): Relevant[] {
     const { byNode } = this.builds;
     const inFields = [...byNode.values()].filter(({ field }) => field !== undefined);
     const builders = new Set(Array.from(byNode.values(), ({ unit }) => unit.script));
-    const words = inFields.map(({ field }) => `.${field?.name}`);
+    const words = [
+      ...inFields.map(({ field }) => `.${field?.name}`),
+      ...(this.packages.includes(METADATA) ? ['decorate'] : []),
+    ];
     const actions = scriptsAbout(this.program.scripts, this.packages, builders, words).flatMap(actionsIn);
     return actions.flatMap((action): Relevant[] => {
+      if (action.form === 'decorator' && !decoratesShipped(action, this.program)) return [];
       const packages = packagesChangedBy(action, this.packages);
       const [own, ...passed] = valuesChangedBy(action).map((value) => value && byNode.get(value.node));
       const [field, ...fields] = inFields.length === 0 ? [] : fieldsChangedBy(action);
-      const held = inFields.find((step) => [field, ...fields].includes(step.field?.name));
+      const held = inFields.find(
+        (step) => [field, ...fields].includes(step.field?.name) && mayBeMethodOf(action, step.field?.owner.deref()),
+      );
       const builds = [...new Set([own, ...passed, held])].filter((build) => build !== undefined);
       const around = ancestorsInFunction(action.node, outlineOf(action.script).parents).slice(action.isAwaited ? 1 : 0);
       const isInBuild = action.form !== 'import' && around.slice(0, -1).some((node) => byNode.has(node));

@@ -1,14 +1,14 @@
 import type { Node } from 'estree';
-import type { Definition } from '../program/definitions.js';
+import { type Definition, definitionOf } from '../program/definitions.js';
 import { outlineOf, type Place } from '../program/outline.js';
 import { packageNameOf } from '../program/packages.js';
-import { stemOf } from '../program/runs.js';
+import { type Program, stemOf } from '../program/runs.js';
 import { isUserFile, shellScripts } from '../program/user-scripts.js';
 import { type Script, textOf } from '../scripts.js';
 import { isCall, isFunction, keyOf, lastNameOf, parentsUnder, rootOf, unwrapped } from '../syntax.js';
 import { type Action, packageInTemplate, targetsOf } from './actions.js';
 import { BUILTINS } from './step.js';
-import type { UsedPackages } from './used-packages.js';
+import { METADATA, type UsedPackages } from './used-packages.js';
 import { CONFIGURES, HELPER_PACKAGES, INITIALISES } from './verbs.js';
 
 const BUILTIN = 'Object|Array|String|Number|BigInt|Date|Map|Set|RegExp|Promise|Error|Math|JSON|Buffer|Intl';
@@ -70,11 +70,12 @@ function isBuiltin(definition: Definition | undefined): boolean {
 /** The names of the packages that the action may change. */
 export function packagesChangedBy(action: Action, used: UsedPackages): string[] {
   const { form, verb, isUsed } = action;
-  const { receiver, passed } = targetsOf(action);
+  const { receiver, passed, others = [] } = targetsOf(action);
   const own = packageOf(receiver);
   if (form === 'computedImport')
     return [packageInTemplate(action.node) as string].filter((name) => used.isOwnOrPlugin(name));
   if (form === 'call' && HELPER_PACKAGES.test(own ?? '') && verb !== 'mixin') return [];
+  if (form === 'import' && own === METADATA) return [BUILTINS];
   if (form === 'import') {
     // Loading another file of a package may register something, as a locale's does.
     if (own !== undefined && used.isOwnOrPlugin(own)) return [own];
@@ -86,8 +87,16 @@ export function packagesChangedBy(action: Action, used: UsedPackages): string[] 
     return /^(stackTraceLimit|prepareStackTrace)$/.test(verb) ? [] : [BUILTINS];
   const defines = receiver?.kind === 'global' && /^(assign|definePropert\w+)$/.test(verb);
   if (defines && isBuiltin(passed[0])) return [BUILTINS];
-  const changesArguments = own !== undefined || form === 'decorator' || defines || changesParameters(receiver);
-  const names = [own, ...(changesArguments ? passed.map(packageOf) : [])].filter((name) => name !== undefined);
+  const changesArguments =
+    own !== undefined ||
+    form === 'decorator' ||
+    defines ||
+    changesParameters(receiver) ||
+    /^(install|setup|plugin)$/.test(verb);
+  const metadata = form === 'decorator' && used.isOwnOrPlugin(METADATA) ? [METADATA] : [];
+  const names = [own, ...metadata, ...others.map(packageOf), ...(changesArguments ? passed.map(packageOf) : [])].filter(
+    (name) => name !== undefined,
+  );
   return names.some((name) => used.includes(name)) ? [...new Set(names)] : [];
 }
 
@@ -109,7 +118,7 @@ export function changesParameters(callee: Definition | undefined): boolean {
 
 /** The expressions whose values the action may change: its receiver's first, and then those that it passes. */
 export function valuesChangedBy(action: Action): (Place | undefined)[] {
-  const { receiver, passed } = targetsOf(action);
+  const { receiver, passed, others = [] } = targetsOf(action);
   const isValue = (item: Definition | undefined): item is Definition & Place =>
     item?.kind === 'expression' && !isFunction(item.node);
   if (action.form === 'import' || (action.isUsed && !/^(use|init|register\w*)$/.test(action.verb))) return [];
@@ -117,7 +126,11 @@ export function valuesChangedBy(action: Action): (Place | undefined)[] {
     packageOf(receiver) !== undefined ||
     changesParameters(receiver) ||
     (receiver?.kind === 'global' && CONFIGURES.test(action.verb));
-  return [isValue(receiver) ? receiver : undefined, ...(changesArguments ? passed.filter(isValue) : [])];
+  return [
+    isValue(receiver) ? receiver : undefined,
+    ...others.filter(isValue),
+    ...(changesArguments ? passed.filter(isValue) : []),
+  ];
 }
 
 /** The name of the field in `this.http.defaults.x` or `api.http.get`, if the expression is such a chain. */
@@ -145,4 +158,11 @@ export function fieldsChangedBy(action: Action): (string | undefined)[] {
     callee.type === 'MemberExpression' && receiver?.kind !== 'installed' ? fieldIn(callee.object) : undefined,
     ...passed.map(fieldIn),
   ];
+}
+
+/** Whether the class that a decorator is applied to goes to workers. */
+export function decoratesShipped({ script, node }: Action, program: Program): boolean {
+  const target = isCall(node) ? node.arguments[1] : undefined;
+  const type = target && definitionOf({ script, node: rootOf(target) });
+  return type?.kind !== 'expression' || !/^Class/.test(type.node.type) || program.isShipped(type);
 }

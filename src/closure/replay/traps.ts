@@ -12,7 +12,7 @@ import { stackFrames } from '../sites.js';
  * - `open` prepares for I/O and changes nothing yet: it connects, or opens a file for appending.
  * - `print` is a message on the console, and `effect` all other I/O.
  * - `native` is a call into an addon, and `volatile` one that opens a database in memory.
- * - `clock` is any look at the time, and `ownClock` one by the program's own code.
+ * - `clock` is a package's look at the time or at `Math.random`, and `ownClock` the program's own look at the time.
  */
 export type Activity =
   'read' | 'open' | 'print' | 'effect' | 'native' | 'volatile' | 'timer' | 'random' | 'clock' | 'ownClock';
@@ -175,7 +175,11 @@ function disarmProcess(): void {
 function watchTimeAndChance(): void {
   for (const owner of [globalThis, require('node:timers')]) trap(owner, /^set(Timeout|Interval)$/, blocked('timer'));
   trap(require('node:timers/promises'), /^setTimeout$/, () => new Promise(() => note('timer')));
-  trap(Math, /^random$/, watched('random'));
+  // Packages call this one for ends of their own, such as finding out how precise it is.
+  trap(Math, /^random$/, (original) => {
+    note(packageRootOf(callers()[0] ?? '') === undefined ? 'random' : 'clock');
+    return original();
+  });
   trap(require('node:crypto'), /^(random|generateKey)/, watched('random'));
   trap(Object.getPrototypeOf(crypto), /^(randomUUID|getRandomValues)$/, watched('random'));
   const noteClock = (): void => {

@@ -6,6 +6,10 @@ import { dependenciesOf, familyOf, findPackage, packageNameOf } from '../program
 import { packageRootOf, pathOf, type Script, textOf } from '../scripts.js';
 import { BUILTINS } from './step.js';
 
+/** Functions use this package through the global `Reflect`, which it adds to. */
+export const METADATA = 'reflect-metadata';
+const READS_METADATA = /Reflect\.(get|has)\w*Metadata/;
+
 /** The package files that the functions in some shipments use. */
 export function filesUsedBy(shipments: Shipment[]): string[] {
   return shipments
@@ -51,6 +55,8 @@ export class UsedPackages {
       this.direct.add(packageNameOf(file) as string);
       for (const member of familyOf(file)) this.names.add(member);
     }
+    if (shipments.some(({ sources }) => sources.some(({ text }) => READS_METADATA.test(text))))
+      this.direct.add(METADATA);
     return this;
   }
 

@@ -10,7 +10,10 @@ const DOES_IO: Fault = { reason: 'does I/O, which must not happen twice', isEffe
 const CONSTANT_REMEDY =
   'Compute that part once, as a number or a string in a constant. Then make the value from the constant in ' +
   '`const thing = sc.resource(() => …)`, and use `thing.value` in the function.';
-const READS_CLOCK: Fault = { reason: 'reads the clock, so it would come out differently', remedy: CONSTANT_REMEDY };
+const READS_CLOCK: Fault = {
+  reason: 'reads the clock or draws a random number, so it would come out differently',
+  remedy: CONSTANT_REMEDY,
+};
 const IN_MEMORY: Fault = { reason: 'is a database in memory, which workers would not share' };
 
 /** Whether the call only prepares a client. `add` and `set` by themselves are as likely to be commands. */

@@ -141,7 +141,8 @@ export function isMemo(
     const isSize = node.type === 'MemberExpression' && /^(size|length)$/.test(lastNameOf(node));
     return isSize && locations.mentions(node.object, name);
   });
-  return isComputed && !counts;
+  // In a table that grows at its end, that is the key.
+  return isComputed && (!counts || key === write || locations.mentions(key, name));
 }
 
 /** For `name.add(key)`: whether the set only keeps a message from being logged twice. */

@@ -79,6 +79,9 @@ export class Contents {
       else for (let i = 0; i < value.length; i++) this.mix(value.charCodeAt(i));
     } else if (value === null || value === undefined || typeof value === 'boolean') {
       this.mix(value === true ? -1 : value === false ? -2 : value === null ? -3 : -4);
+    } else if (Array.isArray(value) && value.length === 0) {
+      // A buffer that has been replaced by a new empty one is as it was.
+      this.mix(-7);
     } else if (levels > 0 && typeof value === 'object' && this.isSmall(value)) {
       this.mix(-5);
       this.members(value, levels - 1);

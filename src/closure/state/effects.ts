@@ -16,6 +16,7 @@ import {
 } from '../syntax.js';
 import { isTarget } from '../uses.js';
 import { isFirstFilling, isLazy, isLogOnce, isMemo, isNothing, isRefreshed } from './caching.js';
+import { type Insides, insidesOf } from './insides.js';
 import { isReport, Locations, nodesUnder, statementsOf } from './locations.js';
 
 /**
@@ -50,6 +51,7 @@ export interface Effects {
   /** The functions that its own body calls for their effect, or waits for. */
   commands: string[];
   isAsync: boolean;
+  insides: Insides;
 }
 
 const APPENDS = /^(push|unshift|add|splice|pop|shift|sort|reverse|copyWithin|append)$/;
@@ -87,21 +89,46 @@ class Reader {
       .some((outer) => 'test' in outer && !!outer.test && nodesUnder(outer.test).includes(node));
   }
 
-  /** A write that comes first and always, in a function that goes on to do something. */
+  /** A write that comes first and always, at the start of some work that uses the state. */
   private isReset(name: string, write: Node, value: Node | undefined, isFirst: boolean): boolean {
     const { locations } = this;
     const around = locations.around(write);
     const fn = around.at(-1) as Node;
     const isConditional = around.some(({ type }) => /^(If|Switch|Logical|Conditional|Catch)/.test(type));
     if (!isFirst || isConditional || (value !== undefined && locations.mentions(value, name))) return false;
-    const owner = this.parents.get(fn) as Node;
-    const goesOn = nodesUnder(fn).some(
+    const nodes = nodesUnder(fn);
+    // As in `this.text = text; this.at = 0`.
+    const overwrites = nodes
+      .filter((node) => node.type === 'AssignmentExpression')
+      .filter(({ left }) => locations.of(left)?.isOwned);
+    if (overwrites.length > 1 && overwrites.some(({ right }) => /^(Literal|(Unary|Array)Expression)$/.test(right.type)))
+      return true;
+    const isFromRow = value !== undefined && locations.dependsOnParameter(value);
+    // As in `this.token = this.lexer.next()`, where other state decides the value, and is judged by itself.
+    if (
+      value !== undefined &&
+      isCall(value) &&
+      !isFromRow &&
+      locations.sourcesOf(value).some((node) => node.type === 'ThisExpression' || locations.of(node)?.isOwned)
+    )
+      return true;
+    // A function that was called before may have read what the previous row left.
+    if (
+      isFromRow &&
+      nodes.some(
+        (node) =>
+          isCall(node) &&
+          endOf(node) <= startOf(write) &&
+          !isDiscarded(node, this.parents) &&
+          !locations.sourcesOf(value).includes(node),
+      )
+    )
+      return false;
+    const goesOn = nodes.some(
       (node) => startOf(node) >= endOf(write) && (isCall(node) || locations.of(node)?.name === name),
     );
-    return (
-      goesOn ||
-      /^(reset|init|start|begin|load|setInput)/.test(keyOf(owner) ?? ('id' in fn && fn.id ? lastNameOf(fn.id) : ''))
-    );
+    const own = keyOf(this.parents.get(fn) as Node) ?? ('id' in fn && fn.id ? lastNameOf(fn.id) : '');
+    return goesOn || /^(reset|init|start|begin|load|(set)?[iI]nput)/.test(own);
   }
 
   /** What the code does with the state at `node`. */
@@ -202,6 +229,21 @@ class Reader {
     const parent = this.parents.get(node) as Node;
     const isMethodName = node.type === 'MemberExpression' && isCall(parent) && parent.callee === node;
     if (location === undefined || isMethodName) return;
+    // `Object.assign(state, { at: 0 })` overwrites each of those fields.
+    const source =
+      isCall(parent) && lastNameOf(parent.callee) === 'assign' && parent.arguments[0] === node
+        ? parent.arguments[1]
+        : undefined;
+    for (const property of source?.type === 'ObjectExpression' ? source.properties : []) {
+      const name = `.${keyOf(property)}`;
+      const isUnread = this.mentioned.get(this.locations.around(node).at(-1))?.has(name) !== true;
+      this.accesses.push({
+        name,
+        isOwned: location.isOwned,
+        member,
+        kind: this.isReset(name, parent, property, isUnread) ? 'reset' : 'update',
+      });
+    }
     const fn = this.locations.around(node).at(-1);
     const earlier = this.mentioned.get(fn) ?? new Set();
     // Giving the state a local name reads nothing yet.
@@ -295,6 +337,7 @@ export function effectsOf(body: Node, parents: Parents, scopes: ScopeManager): E
       .filter((node) => mayWriteAt(node, locations))
       .map((node) => (locations.isLocal(rootOf(node)) ? undefined : lastNameOf(rootOf(node)))),
     commands: calls.filter((node) => isCommand(node, body, parents)).map(({ callee }) => lastNameOf(callee)),
+    insides: insidesOf(body, nodes, locations, memberOf),
     unawaited: calls.flatMap((node) => unawaitedAt(node, parents)),
     isAsync: nodes.some(
       (node) =>

@@ -76,6 +76,22 @@ export class Locations {
     return isWhole ? this.valueOf(write.value) : node;
   }
 
+  /** Every expression that the local variable is given. */
+  valuesOf(node: Node): Node[] {
+    return this.locals.get(node)?.references.flatMap(({ writeExpr }) => (writeExpr as Node | null) ?? []) ?? [];
+  }
+
+  /** Whether the node is a local that an inner function, which outlives the call, only ever counts on. */
+  isKeptCounter(node: Node): boolean {
+    const variable = this.locals.get(node);
+    const inner = this.around(node).at(-1) as Node;
+    const isKept =
+      variable !== undefined &&
+      !contains(inner, startOf(variable.identifiers[0] as Node)) &&
+      !isCall(this.parents.get(inner));
+    return isKept && variable.references.every(({ init, writeExpr }) => init || !writeExpr);
+  }
+
   private typeAround(node: Node): string {
     return this.parents.get(node)?.type ?? '';
   }
@@ -84,11 +100,17 @@ export class Locations {
   of(node: Node): { name: string; isOwned: boolean } | undefined {
     if (node.type === 'MemberExpression') {
       const key = keyOf(node);
-      const isOwned = node.object.type === 'ThisExpression' || this.of(node.object)?.isOwned === true;
+      const isOwned = this.of(node.object)?.isOwned === true;
       return key === undefined ? undefined : { name: `.${key}`, isOwned };
     }
+    if (node.type === 'ThisExpression') return { name: 'this', isOwned: true };
     if (node.type !== 'Identifier') return undefined;
-    if (this.captured.has(node)) return { name: node.name, isOwned: true };
+    // Inside a class, its own name is a local.
+    if (
+      this.captured.has(node) ||
+      (this.locals.get(node)?.defs[0]?.node === this.body && this.locals.get(node)?.defs[0]?.type !== 'Parameter')
+    )
+      return { name: node.name, isOwned: true };
     const variable = this.locals.get(node);
     const index = isFunction(this.body) ? this.body.params.indexOf(variable?.identifiers[0] as never) : -1;
     if (index >= 0) return { name: `${index}`, isOwned: false };
@@ -96,9 +118,9 @@ export class Locations {
     const holder = write && this.parents.get(write.target);
     if (write === undefined || this.parents.get(node)?.type === 'UpdateExpression' || this.isAssigned(node))
       return undefined;
-    if (write.value.type === 'ThisExpression' || this.of(write.value)?.isOwned) {
+    if (this.of(write.value)?.isOwned) {
       if (holder?.type === 'Property') return { name: `.${keyOf(holder)}`, isOwned: true };
-      return this.of(write.value) ?? { name: 'this', isOwned: true };
+      return this.of(write.value);
     }
     return undefined;
   }

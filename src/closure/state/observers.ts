@@ -1,21 +1,12 @@
-// Finds the code outside a task that could read some state after the task has changed its copy.
-import type { Variable as Declaration } from 'eslint-scope';
-import type { Node } from 'estree';
 import { isObject } from '../../codec/objects.js';
 import { type Closure, declarationOfVariable, type Variable } from '../closure.js';
-import { namedImportOf } from '../program/declarations.js';
-import {
-  type Definition,
-  definitionOf,
-  definitionOfExport,
-  definitionOfVariable,
-  shellVariable,
-} from '../program/definitions.js';
-import { functionAround, functionAt, outlineOf, type Place, sourceAt } from '../program/outline.js';
+import { definitionOfExport, definitionOfVariable, shellVariable } from '../program/definitions.js';
+import { importedMentions, isImportOrExport, ownMentions } from '../program/mentions.js';
+import { functionAround, functionAt, outlineOf, type Place } from '../program/outline.js';
 import { visitsTo } from '../program/progress.js';
 import { userScripts } from '../program/user-scripts.js';
-import { type Script, textOf } from '../scripts.js';
-import { ancestorsOf, contains, endOf, isFunction, lastNameOf, receiverOf, startOf } from '../syntax.js';
+import { textOf } from '../scripts.js';
+import { ancestorsOf, contains, endOf, isFunction, startOf } from '../syntax.js';
 import { type Use, usesOf } from '../uses.js';
 
 export interface OutsideUse extends Use {
@@ -25,21 +16,7 @@ export interface OutsideUse extends Use {
   isByOwner: boolean;
 }
 
-const EXPORTERS = /^(_+export|.*exportName__|defineProperty|d)$/;
 const FRESH = /^(Literal|(Object|Array|New|Class|Unary|(Arrow)?Function)Expression|(Class|Function)Declaration)$/;
-
-function isImportOrExport({ script, node }: Place): boolean {
-  const { parents } = outlineOf(script);
-  const ancestors = ancestorsOf(node, parents);
-  return ancestors.some((outer) => {
-    if (outer.type !== 'AssignmentExpression')
-      return /^(Import|Export)Specifier$/.test(outer.type) || EXPORTERS.test(receiverOf(outer, parents));
-    return (
-      /\bexports\b/.test(sourceAt({ script, node: outer.left })) &&
-      !ancestors.slice(0, ancestors.indexOf(outer)).some(isFunction)
-    );
-  });
-}
 
 /** Whether the program has passed the place for good, and so sees no result there. */
 function isBehind(place: Place): boolean {
@@ -50,40 +27,6 @@ function isBehind(place: Place): boolean {
     ({ offset, isCurrent }) => isCurrent && functionAt(script, offset) === fn,
   );
   return visit !== undefined && endOf(node) <= visit.offset;
-}
-
-/** The mentions in a script of what another module exports as `name`, or under an alias. */
-function importedMentions(script: Script, name: string, origin: Definition | undefined): Place[] {
-  const { parents, scopes } = outlineOf(script);
-  const identifiers = scopes.scopes
-    .flatMap(({ references }) => references)
-    .filter(
-      ({ init, identifier, resolved }) =>
-        !init && (identifier.name === name || resolved?.defs[0]?.type === 'ImportBinding'),
-    );
-  const selections = [...parents.keys()].filter(
-    (node) => node.type === 'MemberExpression' && lastNameOf(node) === name,
-  );
-  return [...identifiers.map(({ identifier }) => identifier as Node), ...selections]
-    .map((node) => ({ script, node }))
-    .filter((place) => {
-      const found = definitionOf(place);
-      if (origin?.kind === 'expression')
-        return found?.kind === 'expression' && found.node === origin.node && found.path.length === 0;
-      // A variable that is assigned to has no one definition, so it is known by its name.
-      const own = namedImportOf(outlineOf(script).variables.get(place.node))?.name ?? lastNameOf(place.node);
-      return own === name && (found?.kind === 'global' || (found === undefined && isImported(place)));
-    });
-}
-
-function isImported({ script, node }: Place): boolean {
-  return node.type === 'MemberExpression' || outlineOf(script).variables.get(node)?.defs[0]?.type === 'ImportBinding';
-}
-
-function ownMentions(script: Script, declaration: Declaration | undefined): Place[] {
-  return (declaration?.references ?? [])
-    .filter(({ init }) => !init)
-    .map(({ identifier }) => ({ script, node: identifier as Node }));
 }
 
 /**

@@ -6,6 +6,7 @@ import type { Closure, Variable } from '../closure.js';
 import { descriptorOf, isNamespace } from '../narrowing.js';
 import { HANDLE, type StatePolicy } from '../parcel.js';
 import type { Access, AccessKind } from './effects.js';
+import { isChangedInside } from './insides.js';
 import { type OutsideUse, outsideUsesOf } from './observers.js';
 import { strayWorkOf } from './unawaited.js';
 
@@ -24,7 +25,16 @@ function reachedMethods(closures: Closure[]): Set<string | undefined> {
 
 /** When state is passed to a shipped function, what that does with its parameter counts as done to the state. */
 function accessesOf(closures: Closure[]): Access[] {
-  const own = closures.flatMap(({ analysis }) => analysis.effects.accesses);
+  // A cache's class may have a method that fills it with `this.set(…)` after a miss, and `set` then stores the entry.
+  const isCacheClass = closures.some(({ analysis }) =>
+    analysis.effects.accesses.some(({ name, kind }) => name === 'this' && kind === 'memo'),
+  );
+  const own = closures.flatMap(({ fn, analysis }) =>
+    analysis.effects.accesses.map((access): Access => {
+      const isEntry = isCacheClass && access.kind === 'update' && (access.member ?? fn.name) === 'set';
+      return isEntry ? { ...access, kind: 'memo' } : access;
+    }),
+  );
   const passed = closures
     .flatMap(({ analysis }) => analysis.effects.passes)
     .flatMap(({ name, callee, index }) =>
@@ -76,6 +86,12 @@ export class StateAnalysis {
   }
 
   roleOf(name: string): Role | undefined {
+    const role = this.roleByAccesses(name);
+    const isHarmless = (field: string): boolean => /^(scratch|memo|lazy)$/.test(this.roleByAccesses(field) ?? '');
+    return (role === 'lazy' || role === 'memo') && isChangedInside(name, this.closures, isHarmless) ? undefined : role;
+  }
+
+  private roleByAccesses(name: string): Role | undefined {
     const all = this.accesses.get(name) ?? [];
     // With no function of its own, as for a broadcast, there is no telling which methods tasks will call.
     const isUsed = ({ member }: Access): boolean =>
@@ -136,7 +152,7 @@ export class StateAnalysis {
 
   /** Whether a task may change the state of this name. */
   isFree(name: string): boolean {
-    const role = /^\d/.test(name) ? undefined : this.roleOf(name);
+    const role = /^(\d|this$)/.test(name) ? undefined : this.roleOf(name);
     if (role === undefined) return false;
     // What the operator's own function captures and fills is meant as a result, whether or not anything reads it yet.
     const isResult =
@@ -177,9 +193,12 @@ export class StateAnalysis {
 
   policy(usesPackages: boolean): StatePolicy {
     const watch = this.extent(usesPackages);
+    const candidates = watch === 'none' ? [] : [...this.accesses.keys()].filter((name) => this.roleByAccesses(name));
+    const free = candidates.filter((name) => this.isFree(name));
     return {
       watch,
-      free: watch === 'none' ? [] : [...this.accesses.keys()].filter((name) => this.isFree(name)),
+      free,
+      unfree: this.direct.length === 0 ? [] : candidates.filter((name) => !free.includes(name)),
       filled: [...new Set(this.closures.flatMap(({ analysis }) => analysis.effects.filled.map(({ name }) => name)))],
       ...strayWorkOf(this.closures),
     };

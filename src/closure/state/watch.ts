@@ -5,12 +5,16 @@ import { classOfPrototype, isNative, isObject } from '../../codec/objects.js';
 import { showAccess } from '../../common/text.js';
 import type { StatePolicy } from '../parcel.js';
 import { withAccessors } from '../recipes.js';
-import { byName, revived } from '../revive.js';
+import { byName, datums, revived } from '../revive.js';
 import { isImportObject, showVariable } from '../write-messages.js';
 import { Contents, FREE, sizeOf } from './contents.js';
 
 /** How many members a variable's objects may have, where only small state is watched. */
 const MAX_SMALL_MEMBERS = 50_000;
+
+function isSame(now: unknown, before: unknown): boolean {
+  return Object.is(now, before) || (Array.isArray(now) && Array.isArray(before) && now.length + before.length === 0);
+}
 
 function isPlain(object: object): boolean {
   if (byName.has(object) || withAccessors.has(object)) return false;
@@ -94,6 +98,9 @@ export class Watch {
     const stack: object[] = [];
     const looseStack: object[] = [];
     const take = (child: object, isFilled: boolean, isLoose: boolean): void => {
+      // A rebuilt date or decimal is watched by the value that it stands for.
+      if (datums.has(child) && !seen.has(child))
+        this.variables.push({ name, read: () => child.valueOf(), value: child.valueOf() });
       if (seen.has(child) || byName.has(child) || types.isProxy(child)) return;
       seen.add(child);
       if (typeof child === 'function' && !(revived.has(child) && enters(child))) return;
@@ -131,7 +138,7 @@ export class Watch {
     const { endedAt, durationMs } = this.lastCheck;
     if (!isLast && this.isSlow && began - endedAt < 10 * durationMs) return { isStale: false };
     const index = this.strict.findChanged(this.ignored);
-    const variable = this.variables.find(({ read, value }) => !Object.is(read(), value));
+    const variable = this.variables.find(({ read, value }) => !isSame(read(), value));
     const written = variable?.name ?? this.names.findLast(([firstIndex]) => firstIndex <= index)?.[1];
     const isStale = written !== undefined || this.loose.findChanged(this.ignored) >= 0;
     this.lastCheck = { endedAt: performance.now(), durationMs: performance.now() - began };

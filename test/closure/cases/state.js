@@ -169,6 +169,45 @@ export const stateCases = {
     await fails(sc, (x) => isRepeat(x), /stores into `visited`.*distinct\(\)/);
   },
 
+  async 'a write to what a cache holds is refused, and a singleton that only is read works'(sc) {
+    class Metrics {
+      count = 0;
+      static getInstance() {
+        if (!Metrics.instance) Metrics.instance = new Metrics();
+        return Metrics.instance;
+      }
+      next() {
+        return ++this.count;
+      }
+    }
+    await fails(sc, () => Metrics.getInstance().next(), /changed `Metrics`/);
+    let list;
+    const errors = () => {
+      list ??= [];
+      return list;
+    };
+    await fails(sc, (x) => errors().push(x), /changed `list`/);
+    const accounts = new Map();
+    const accountOf = (key) => {
+      if (!accounts.has(key)) accounts.set(key, { name: String(key), total: 0 });
+      return accounts.get(key);
+    };
+    const deposit = (x) => {
+      const account = accountOf(x);
+      account.total += x;
+      return account.total;
+    };
+    await fails(sc, (x) => deposit(x), /changed `accounts`/);
+    class Rates {
+      rate = 3;
+      static getInstance() {
+        if (!Rates.instance) Rates.instance = new Rates();
+        return Rates.instance;
+      }
+    }
+    await agrees(sc, (x) => x * Rates.getInstance().rate);
+  },
+
   async 'memos work, however they are written'(sc) {
     const cache = new Map();
     const slow = (x) => {
@@ -218,6 +257,25 @@ export const stateCases = {
       return list;
     };
     await agrees(sc, (x) => upTo(x));
+    class Expiring {
+      entries = new Map();
+      get(key) {
+        const entry = this.entries.get(key);
+        return entry !== undefined && entry.until > Date.now() ? entry.value : undefined;
+      }
+      set(key, value) {
+        this.entries.set(key, { value, until: Date.now() + 1000 });
+      }
+      getOrSet(key, compute) {
+        const hit = this.get(key);
+        if (hit !== undefined) return hit;
+        const value = compute();
+        this.set(key, value);
+        return value;
+      }
+    }
+    const expiring = new Expiring();
+    await agrees(sc, (x) => expiring.getOrSet(x, () => 3 * x));
     const formats = {};
     const format = (digits) => {
       formats[digits] ??= new Intl.DateTimeFormat('en', { fractionalSecondDigits: digits, timeZone: 'UTC' });
@@ -309,6 +367,20 @@ export const stateCases = {
   async "a parser's inner state works, and so does a scratch buffer"(sc) {
     const tokenizer = new Tokenizer();
     await agrees(sc, (line) => tokenizer.words(line), ['a b', 'c', 'd e f']);
+    let at;
+    let character;
+    let text;
+    const advance = () => {
+      character = text.charAt(at++);
+    };
+    const leadingNumber = (given) => {
+      text = given;
+      at = 0;
+      let digits = '';
+      for (advance(); /\d/.test(character); advance()) digits += character;
+      return Number(digits);
+    };
+    await agrees(sc, (x) => leadingNumber(`${x}1;`));
     const view = new DataView(new ArrayBuffer(4));
     const bits = (x) => {
       view.setFloat32(0, x);
