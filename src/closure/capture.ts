@@ -17,6 +17,7 @@ import { buildsOf } from './replay/step.js';
 import { UsedPackages } from './replay/used-packages.js';
 import { packageRootOf, pathOf } from './scripts.js';
 import { type Call, Session } from './session.js';
+import { callSite } from './sites.js';
 
 export { type Call, showCall } from './session.js';
 
@@ -63,6 +64,13 @@ export function captureSetUp(call: Call, fn: AnyFunction): Shipment {
 /** Copies a value into a parcel that nothing else shares, so that it can be destroyed. */
 export function captureBroadcast(call: Call, value: unknown): Shipment {
   return captureIn(call, [value], 'broadcast');
+}
+
+/** The call of the operator `name` that is being made now. */
+export function called(name: string): Call {
+  const call = { name, site: callSite() };
+  planner.glance();
+  return call;
 }
 
 /** The set-up that the program has done by now. A job keeps this, whatever the program does while it runs. */

@@ -3,7 +3,6 @@ import { fileURLToPath } from 'node:url';
 import { types } from 'node:util';
 import { type Call, capture, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
-import { callSite } from '../closure/sites.js';
 import { sourceOf } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { closest } from '../common/spelling.js';
@@ -13,10 +12,7 @@ import { MAX_PARTITIONS } from '../plan/memory.js';
 import { isKnownScheme } from '../stores/index.js';
 import { isRemote, partsOf } from '../stores/paths.js';
 
-/** The call of the operator `name` that is being made now. */
-export function called(name: string): Call {
-  return { name, site: callSite() };
-}
+export { called } from '../closure/capture.js';
 
 export function badArgument(call: Call, expected: string, value: unknown): FiresteelError {
   return new FiresteelError('BAD_ARGUMENT', `${showCall(call)} needs ${expected}, but got ${show(value)}.`);

@@ -74,6 +74,16 @@ describe('set-up reaches tasks', () => {
     expect(await printedBy(programWith(job))).toEqual(['1m', '1ft', '11a', '12b', '13a']);
   });
 
+  test('in a loop around an action', async () => {
+    const job = `
+      const rdd = sc.parallelize([1]).map((x) => gadget.show(x));
+      for (const unit of ['a', 'b']) {
+        gadget.setUnit(unit);
+        print(await rdd.first());
+      }`;
+    expect(await printedBy(programWith(job))).toEqual(['1a', '1b']);
+  });
+
   test('for each of two jobs that run side by side', async () => {
     const job = `
       function run(unit) { gadget.setUnit(unit); return sc.range(0, 8, 1, 8).map((x) => gadget.show(0)).distinct().collect(); }
@@ -172,6 +182,14 @@ test('the line mends set-up in a callback too, whether or not that has run', asy
   const [line] = /sc\.onWorkerStart\(.*/.exec((await submit(programWith(jobWith('', '')))).stderr);
   expect(await printedBy(programWith(jobWith(line, '')))).toEqual([['1m', '2m']]);
   expect(await printedBy(programWith(jobWith(line, "process.emit('unit', 'ft');")))).toEqual([['1ft', '2ft']]);
+});
+
+test.each([
+  ['a loop', "for (const unit of ['m', 'ft']) { gadget.setUnit(unit); await later(); }"],
+  ['a condition', "let unit; if (process.env.NO_SUCH_THING) unit = String('km'); gadget.setUnit(unit); await later();"],
+])('a variable that %s gave its value, and that cannot be seen, is not guessed', async (_, program) => {
+  const job = `async function later() { await null; print(await show()); }\n${program}`;
+  expect((await submit(programWith(job))).stderr).toMatch(/Tasks need the set-up at job\.ts/);
 });
 
 describe('what a package built', () => {
@@ -332,6 +350,19 @@ describe('what a package built', () => {
       print(odd);`;
     expect((await submit(programWith(job))).stderr).toMatch(/A task changed `odd`/);
   });
+});
+
+test('set-up and built values reach the bolts of a topology', async () => {
+  const job = `
+    import { iterableSpout, Topology } from 'firesteel/topology';
+    gadget.setUnit('ft');
+    const label = gadget.formatter('#');
+    const topology = new Topology(sc);
+    const numbers = topology.spout('numbers', iterableSpout(() => [1]));
+    topology.bolt('print', [numbers.shuffle()], (x) => print(label(gadget.show(x))));
+    await topology.start();
+    await topology.awaitTermination();`;
+  expect(await printedBy(programWith(job))).toEqual(['#1ft']);
 });
 
 test('import() in a task loads TypeScript and aliases, with the set-up of the program', async () => {

@@ -157,10 +157,13 @@ class Search {
       return this.expression(script, parent, node.type === 'ImportNamespaceSpecifier' ? path : [name, ...path]);
     }
     if (definition === undefined || definition.type === 'Parameter') return undefined;
-    const { variables } = outlineOf(script);
-    // A decorated class is assigned again, and is still the same class.
+    const { variables, parents } = outlineOf(script);
+    if (definition.type === 'Variable' && /^For(In|Of)/.test(parents.get(definition.parent)?.type ?? ''))
+      return undefined;
+    // A decorated class is assigned again, and is still the same class. A client may start as null, and be reset to it.
+    const isNull = (value: Node | null | undefined): boolean => value?.type === 'Literal' && value.raw === 'null';
     const writes = variable.references.filter(
-      (item) => item.isWrite() && item.writeExpr?.type !== 'Literal' && !isDecoration(item.writeExpr),
+      (item) => item.isWrite() && !isNull(item.writeExpr) && !isDecoration(item.writeExpr),
     );
     const [write] = writes;
     if (writes.some(({ identifier }) => identifier !== write.identifier)) return undefined;

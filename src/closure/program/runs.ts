@@ -88,7 +88,7 @@ const MAX_CALL_DEPTH = 8;
 /** Later than anything at the top of a script. */
 export const LATER = Number.MAX_SAFE_INTEGER;
 const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
-const BRANCH = /^(IfStatement|SwitchStatement|CatchClause|(Logical|Conditional)Expression)$/;
+const BRANCH = /^(IfStatement|SwitchStatement|(Logical|Conditional)Expression)$/;
 const ITERATES = /^(forEach|map|each|forOwn)$/;
 /** Test runners' hooks. */
 const ALWAYS_CALLS = /^(before(All|Each)?|describe)$/;
@@ -256,6 +256,7 @@ function occurrenceIn(run: Run, { script, node }: Place, body: Node, isCallSite:
     const isRunning = at !== undefined && contains(outer, at);
     const isCondition = 'test' in outer ? outer.test === inner : 'left' in outer && outer.left === inner;
     const isBranch = BRANCH.test(outer.type) && !isCondition && !isStateMachine(outer);
+    isCertain &&= outer.type !== 'CatchClause' || isRunning;
     if (outer.type === 'IfStatement' && isOnceGuard({ script, node: outer.test })) isOnce = true;
     else if (!isRunning && (isBranch || LOOP.test(outer.type) || (isCall(outer) && isFunction(inner)))) unit = outer;
     else if (isRunning && isBranch && !contains(inner, at)) hasRun = false;

@@ -133,6 +133,13 @@ export class Builds implements Builder {
     return this.byNode.get(node) as Step;
   }
 
+  /** Whether the expression is `b` in an `a = b` that the program may have passed over. */
+  private mayNotBeAssigned(place: Place): boolean {
+    const parent = outlineOf(place.script).parents.get(place.node);
+    if (parent?.type !== 'AssignmentExpression' || parent.left.type !== 'Identifier') return false;
+    return !occurrencesOf(place, this.program).some(({ unit, isCertain }) => isCertain && unit.node === place.node);
+  }
+
   /**
    * Captures the step's statement as it is now, at most once in each capture. It has to work on the workers' own
    * values of its `subjects`. `self` is its `this`, where that is known.
@@ -156,7 +163,11 @@ export class Builds implements Builder {
         remembered: step.remembered,
         self,
         subjectOf: (definition) => (isSubject(definition) ? built(definition) : undefined),
-        rebuild: built,
+        rebuild: (definition, run) => {
+          if (this.mayNotBeAssigned(definition))
+            throw new Refusal('a variable that is assigned only under some condition');
+          return built(definition, run);
+        },
       });
       const imported = step.action?.form === 'import' ? targetsOf(step.action).receiver : undefined;
       const values = imported?.kind === 'installed' ? [new Made('export', imported.module.name, [])] : [];

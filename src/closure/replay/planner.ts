@@ -15,8 +15,8 @@
 import type { Node } from 'estree';
 import { type Shipment, withDependencies } from '../parcel.js';
 import { functionAround, outlineOf, sourceAt } from '../program/outline.js';
-import { compareOrders, LATER, type Occurrence, occurrencesOf, Program } from '../program/runs.js';
-import { ancestorsInFunction, endOf, startOf } from '../syntax.js';
+import { compareOrders, isInLoop, LATER, type Occurrence, occurrencesOf, Program } from '../program/runs.js';
+import { ancestorsInFunction, endOf, isFunction, startOf } from '../syntax.js';
 import { type Action, actionsIn, targetsOf } from './actions.js';
 import { Builds } from './builds.js';
 import { mayBeMethodOf } from './makers.js';
@@ -115,7 +115,7 @@ export class Planner {
 
   /** Why the occurrence cannot be repeated, whatever it does. */
   private doubtAbout({ action, held }: Relevant, { isCertain, unit, run }: Occurrence): Fault | undefined {
-    if (!isCertain) return { reason: 'is in a function that may or may not have run' };
+    if (!isCertain) return { reason: 'is in a place that may or may not have run' };
     if (held === undefined || functionAround(held.unit) === functionAround(unit)) return undefined;
     // A field is known by its name, which does not say whose it is.
     const isUnique = occurrencesOf(held.unit, this.program).length === 1 && run.isCertain;
@@ -177,6 +177,12 @@ export class Planner {
     const own = buildsIn([shipment, ...shipment.uses]);
     for (const step of own) step.fault = faultOf(step) ?? (isWorthBuilding(step) ? undefined : {});
     return own.every(({ fault }) => fault === undefined);
+  }
+
+  /** The variables of a loop or a function show only while it is on the stack, so set-up in one is looked at on every call. */
+  glance(): void {
+    if (this.relevant.actions.some(({ action }) => isInLoop(action) || isFunction(functionAround(action))))
+      this.current();
   }
 
   /** The set-up that the program has done by now. */
