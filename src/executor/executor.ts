@@ -17,10 +17,9 @@ import {
 } from '../plan/messages.js';
 import { type Block, readBlock } from '../storage/block.js';
 import { BlockStore } from '../storage/block-store.js';
-import { diskFull, failedWith } from './failure.js';
 import { addToMirror, startMirror } from './mirror-writer.js';
+import { isParcelFile, parcelFileOf } from './scratch-files.js';
 import { ServiceThreads } from './services.js';
-import { isParcelFile, parcelFileOf } from './task.js';
 import { Thread } from './thread.js';
 
 type Message<Type> = Extract<ToExecutor, { type: Type }>;
@@ -149,6 +148,7 @@ export class Executor {
           outcomes[i] = { status: 'notRun' };
         block.batches = undefined;
       } catch (error) {
+        const { diskFull, failedWith } = await import('./failure.js');
         outcomes[i] = failedWith(diskFull(error, this.config.scratch) ?? error);
         this.blocks.remove(block.file);
       }

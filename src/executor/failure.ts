@@ -12,7 +12,7 @@ import {
 import { sharingAdvice } from '../common/mirror.js';
 import type { Outcome, StagePlan, TaskSpec } from '../plan/messages.js';
 import { StoreError } from '../stores/errors.js';
-import { isParcelFile } from './task.js';
+import { isParcelFile } from './scratch-files.js';
 
 /** Faults of the job itself. The engine's other errors may be those of one host: its files, packages or memory. */
 const OF_THE_JOB: ErrorCode[] = ['BAD_ARGUMENT', 'BAD_ROW', 'CAPTURED_WRITE'];

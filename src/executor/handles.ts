@@ -13,7 +13,7 @@ import { DamagedFile, FiresteelError } from '../common/errors.js';
 import { type Merging, mergeInto } from '../kernels/accumulate.js';
 import type { CodePlan, StagePlan } from '../plan/messages.js';
 import { Scope } from './scope.js';
-import { parcelFileOf } from './task.js';
+import { parcelFileOf } from './scratch-files.js';
 
 function refuseValue(handle: object, message: string): void {
   const get = (): never => {

@@ -1,7 +1,7 @@
 // One attempt at one partition: what it may use, and what has to be put away when it ends.
 import { setMaxListeners } from 'node:events';
 import { rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TaskContext } from '../api/task-context.js';
 import { encodeRows } from '../codec/batch.js';
@@ -22,6 +22,7 @@ import type { Workspace } from '../shuffle/format.js';
 import { BlockWriter } from '../storage/block.js';
 import { Replay } from '../storage/replay.js';
 import { Scope } from './scope.js';
+import { filePrefixOf } from './scratch-files.js';
 import type { StageCode } from './stage-code.js';
 import type { Tally } from './tally.js';
 
@@ -44,19 +45,6 @@ export interface ThreadServices extends ThreadSetup {
 
 /** What Node and the engine take of a thread's heap. */
 const RESERVED_HEAP_BYTES = 8 * MB;
-
-/** How the names of a task's files start, so that the executor can remove them if the thread dies. */
-export function filePrefixOf(taskId: number): string {
-  return `task-${taskId}-`;
-}
-
-export function parcelFileOf(scratch: string, parcelId: number): string {
-  return join(scratch, `parcel-${parcelId}`);
-}
-
-export function isParcelFile(file: string): boolean {
-  return basename(file).startsWith('parcel-');
-}
 
 export class Task implements Workspace, FetchingTask {
   readonly hash: Hash = hashBytes;

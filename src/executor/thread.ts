@@ -9,8 +9,9 @@ import type { StreamConnection } from '../io/streams.js';
 import { outOfMemory } from '../plan/memory.js';
 import type { Answer, Outcome, PackedPlan, Question, TaskSpec } from '../plan/messages.js';
 import { answerVariable, type VariableRequest } from './environment.js';
+import { filePrefixOf } from './scratch-files.js';
 import { Tally } from './tally.js';
-import { filePrefixOf, type ThreadSetup } from './task.js';
+import type { ThreadSetup } from './task.js';
 import type { Control, Query, Request, Response } from './worker.js';
 
 const WORKER = new URL('./worker.js', import.meta.url).href;

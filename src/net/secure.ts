@@ -5,7 +5,7 @@
 // someone who learns the key later.
 import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
-import { connect, createServer, type Server, type TLSSocket } from 'node:tls';
+import type { Server, TLSSocket } from 'node:tls';
 import { codeOf } from '../common/errors.js';
 import type { Address } from './address.js';
 
@@ -20,6 +20,11 @@ const MAX_HANDSHAKES = 256;
 /** A connection whose other end has vanished is probed after this long, and closed some ten seconds later. */
 const KEEP_ALIVE_MS = 10_000;
 
+/** A Context with one local executor never needs it. */
+function tls(): typeof import('node:tls') {
+  return process.getBuiltinModule('node:tls');
+}
+
 function tuned(socket: TLSSocket): TLSSocket {
   return socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
 }
@@ -32,10 +37,13 @@ export class SecureServer {
   constructor(key: Uint8Array, onSocket: (socket: TLSSocket) => void) {
     const nameOf = (socket: Socket): string => `${socket.remoteAddress} ${socket.remotePort}`;
     const psk = Buffer.from(key);
-    this.server = createServer({ ...PROTOCOL, handshakeTimeout: HANDSHAKE_MS, pskCallback: () => psk }, (socket) => {
-      this.handshakes.delete(nameOf(socket));
-      onSocket(tuned(socket));
-    });
+    this.server = tls().createServer(
+      { ...PROTOCOL, handshakeTimeout: HANDSHAKE_MS, pskCallback: () => psk },
+      (socket) => {
+        this.handshakes.delete(nameOf(socket));
+        onSocket(tuned(socket));
+      },
+    );
     this.server.on('tlsClientError', (_, socket) => socket.destroy());
     this.server.on('connection', (socket: Socket) => {
       const name = nameOf(socket);
@@ -75,7 +83,7 @@ export async function connectSecurely(
   signal?: AbortSignal,
   timeoutMs: number = HANDSHAKE_MS,
 ): Promise<TLSSocket> {
-  const socket = connect({
+  const socket = tls().connect({
     ...address,
     ...PROTOCOL,
     pskCallback: () => ({ psk: Buffer.from(key), identity: 'firesteel' }),

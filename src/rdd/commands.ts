@@ -1,5 +1,5 @@
 // Checks the arguments of the operators that call out: to a command, or to an asynchronous function.
-import { parse } from 'shell-quote';
+import { createRequire } from 'node:module';
 import type { AsyncOptions, PipeOptions } from '../api/rows.js';
 import type { Call } from '../closure/capture.js';
 import { badArgument, captureFunctions, checkBoolean, checkEncoding, checkOptions } from './arguments.js';
@@ -8,6 +8,7 @@ const MAX_CONCURRENCY = 10_000;
 
 /** A string is split at spaces outside quotes. No shell sees it, so nothing in it is expanded or run. */
 export function argvOf(call: Call, command: string | readonly string[]): string[] {
+  const { parse }: typeof import('shell-quote') = createRequire(import.meta.url)('shell-quote');
   const parts: unknown = typeof command === 'string' ? parse(command.replaceAll('$', '\0'), {}) : command;
   if (!Array.isArray(parts) || parts.length === 0)
     throw badArgument(call, 'a command, as a string or an array', command);

@@ -354,14 +354,16 @@ describe('what a package built', () => {
 
 test('set-up and built values reach the bolts of a topology', async () => {
   const job = `
+    import { existsSync, writeFileSync } from 'node:fs';
     import { iterableSpout, Topology } from 'firesteel/topology';
     gadget.setUnit('ft');
     const label = gadget.formatter('#');
     const topology = new Topology(sc);
-    const numbers = topology.spout('numbers', iterableSpout(() => [1]));
+    const numbers = topology.spout('numbers', iterableSpout(() => [1], { onAck: () => writeFileSync('acked', '') }));
     topology.bolt('print', [numbers.shuffle()], (x) => print(label(gadget.show(x))));
     await topology.start();
-    await topology.awaitTermination();`;
+    while (!existsSync('acked')) await new Promise((done) => setTimeout(done, 20));
+    await topology.stop();`;
   expect(await printedBy(programWith(job))).toEqual(['#1ft']);
 });
 
