@@ -4,7 +4,7 @@ import { decodeRows, encodeRows } from '../codec/batch.js';
 import { ClassTable } from '../codec/classes.js';
 import type { AnyFunction } from '../codec/objects.js';
 import { describeType, Refusal } from '../codec/refusal.js';
-import { checkStores, checkUses } from './misuse.js';
+import { checkCounters, checkStores, checkUses } from './misuse.js';
 import { RESOURCE_REMEDY } from './origins.js';
 import { type Shipment, withDependencies } from './parcel.js';
 import { forgetScripts, noteCaller } from './program/user-scripts.js';
@@ -41,6 +41,7 @@ function captureIn(call: Call, values: unknown[], mode?: 'setUp' | 'broadcast'):
     for (const closure of session.direct()) checkUses(closure, session);
     const all = withDependencies([shipment]);
     if (new UsedPackages().addAll(all).size === 0 && buildsOf(all).length === 0) return shipment;
+    if (mode === undefined) checkCounters(session.written, session, (fn) => session.referenceTo(fn) !== undefined);
     // A value that turns out not to be buildable is refused by the next run, which says why.
     if (!planner.accept(shipment)) return run();
     if (mode === undefined) checkStores(session.state(), session, (value) => builds.stepOf(value)?.isOpen === false);

@@ -116,3 +116,17 @@ export function checkStores(state: StateAnalysis, rules: UseRules, isBuilt: (val
     throw new FiresteelError('CAPTURED_WRITE', `${message} ${WRITE_REMEDY}`);
   }
 }
+
+/** Throws for a call of lodash's `uniqueId` or its like, whose counter is in the package and so starts anew on each thread. */
+export function checkCounters(closures: Closure[], rules: UseRules, isInstalled: (fn: object) => boolean): void {
+  for (const { value, uses } of closures.flatMap(({ variables }) => variables)) {
+    const named = uses.filter(({ path }) => path.at(-1) === 'uniqueId').map(({ path }) => follow(value, path));
+    const isCounter = (fn: unknown): boolean => typeof fn === 'function' && fn.name === 'uniqueId' && isInstalled(fn);
+    if (![value, ...named].some(isCounter)) continue;
+    throw new FiresteelError(
+      'CAPTURED_WRITE',
+      `The function passed to ${rules.describe()} uses a package's \`uniqueId\`, which counts separately on each thread, ` +
+        'so ids would repeat. To number rows use zipWithUniqueId().',
+    );
+  }
+}

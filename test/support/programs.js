@@ -23,6 +23,9 @@ const GADGET = `
   exports.formatter = (prefix) => { const format = (x) => prefix + x; format.rename = (other) => void (prefix = other); return format; };
   exports.journal = (file) => { fs.writeFileSync(file, 'opened\\n'); return (x) => x; };
   exports.once = (func) => { let called = false, result; return function (...args) { if (!called) { called = true; result = func.apply(this, args); } return result; }; };
+  exports.index = (list) => ({ add: (x) => void list.push(x), count: () => list.length });
+  let last = 0;
+  exports.uniqueId = function uniqueId() { return ++last; };
   exports.Store = class Store {
     #map = new Map();
     get size() { return this.#map.size; }

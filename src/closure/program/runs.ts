@@ -276,9 +276,10 @@ function occurrenceIn(run: Run, { script, node }: Place, body: Node, isCallSite:
     if (guard !== undefined && isOnceGuard({ script, node: guard.test })) isOnce = true;
     else if (guard !== undefined) isCertain = false;
   }
+  const comesFirst = body.type === 'ClassBody' || node.type === 'ImportDeclaration';
   return {
     unit: { script, node: unit },
-    order: [...run.order, body.type === 'ClassBody' ? endOf(node) - LATER : endOf(node)],
+    order: [...run.order, comesFirst ? endOf(node) - LATER : endOf(node)],
     isCertain,
     run,
     isOnce,

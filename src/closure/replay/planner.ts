@@ -19,6 +19,7 @@ import { compareOrders, isInLoop, LATER, type Occurrence, occurrencesOf, Program
 import { ancestorsInFunction, endOf, isFunction, startOf } from '../syntax.js';
 import { type Action, actionsIn, targetsOf } from './actions.js';
 import { Builds } from './builds.js';
+import { environmentFaultOf } from './environment.js';
 import { mayBeMethodOf } from './makers.js';
 import { rehearseNew } from './rehearsal.js';
 import { buildsIn, buildsOf, type Fault, Step, shipmentsOf } from './step.js';
@@ -167,7 +168,9 @@ export class Planner {
       // A callback that set-up gives to one package may use another.
       this.packages.addAll(withDependencies(shipmentsOf(steps.filter(({ action }) => action?.form !== 'import'))));
     }
-    rehearseNew([...buildsOf([...shipments, ...shipmentsOf(steps)]), ...steps]);
+    const all = [...buildsOf([...shipments, ...shipmentsOf(steps)]), ...steps];
+    for (const step of all) step.fault ??= environmentFaultOf(step, this.program);
+    rehearseNew(all);
     return steps;
   }
 

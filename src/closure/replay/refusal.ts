@@ -53,14 +53,15 @@ function isInFunction(place: Place): boolean {
 }
 
 export function refusalOf(missed: [Step, Fault][]): FiresteelError {
-  const [[first, { reason }]] = missed;
+  const [[first, { reason, remedy, isOutOfOrder }]] = missed;
   const place = first.action ?? first.unit;
   const neighbours = missed.filter(([{ unit }]) => functionAround(unit) === functionAround(first.unit));
   const body = [...new Set(neighbours.map(([step]) => lineFor(step)))].join(' ');
+  const advice =
+    'To have each worker do it anyway, add this line after it, or anywhere before the job that has the Context and the same names in scope:\n' +
+    `  sc.onWorkerStart(${/\bawait\b/.test(body) ? 'async ' : ''}() => { ${body} });`;
   return new FiresteelError(
     'CANNOT_SHIP',
-    `Tasks need the set-up at ${showSite(siteOf(place))}, but workers cannot repeat it: it ${reason}. ` +
-      'To have each worker do it anyway, add this line after it, or anywhere before the job that has the Context and the same names in scope:\n' +
-      `  sc.onWorkerStart(${/\bawait\b/.test(body) ? 'async ' : ''}() => { ${body} });`,
+    `Tasks need the set-up at ${showSite(siteOf(place))}, but workers cannot repeat it: it ${reason}. ${isOutOfOrder ? remedy : advice}`,
   );
 }

@@ -6,7 +6,7 @@ import { isObject, type Properties } from '../../codec/objects.js';
 import { messageOf } from '../../common/errors.js';
 import type { Parcel, StepPlan } from '../parcel.js';
 import { loadModules } from '../recipes.js';
-import { type Lasting, Reviver } from '../revive.js';
+import { type Lasting, Reviver, revived } from '../revive.js';
 import { pathOf } from '../scripts.js';
 import { Slots } from './slots.js';
 import { type Activity, disarm, inert } from './traps.js';
@@ -31,6 +31,8 @@ export interface Report {
   /** It gave a number, a string or a date, as opposed to something that works. */
   isDatum: boolean;
   changesBuiltins: boolean;
+  /** The variable, if there is one, whose array an earlier step used and this one has resized. */
+  resized?: string;
 }
 
 export interface Channel {
@@ -42,6 +44,8 @@ export interface Channel {
 const { port, signal }: Channel = workerData;
 const [nextTurn, stat] = [setImmediate, statSync];
 const slots = new Slots();
+/** The arrays that the steps so far have captured, each with its variable and its latest length. */
+const arrays: Map<unknown[], { name: string; length: number }> = new Map();
 let report: Report = emptyReport();
 const observer = {
   watchesLoading: false,
@@ -81,6 +85,15 @@ async function settle(): Promise<void> {
   }
 }
 
+function noteArrays(run: object): void {
+  for (const [array, { name, length }] of arrays) {
+    if (array.length !== length) report.resized = name;
+    arrays.set(array, { name, length: array.length });
+  }
+  for (const [name, value] of revived.get(run)?.constants ?? [])
+    if (Array.isArray(value)) arrays.set(value, { name, length: value.length });
+}
+
 async function rehearse({ step, isImport, parcels }: Request): Promise<void> {
   const before = builtins();
   observer.watchesLoading = isImport;
@@ -110,6 +123,7 @@ async function rehearse({ step, isImport, parcels }: Request): Promise<void> {
   if (report.activities.includes('print')) observer.note('effect');
   if (printed) observer.note('print');
   slots.fill(step.id, value);
+  noteArrays(run);
   report.isDatum =
     !isObject(value) || (!types.isProxy(value) && (value as Properties).valueOf !== Object.prototype.valueOf);
   const after = builtins();

@@ -101,7 +101,17 @@ export function isMissed({ action, isOptional, packages, isOnPlainValue }: Step,
  */
 function faultOfDependency(build: Step): Fault | undefined {
   const isOutOfDate = !build.original && build.touches.some((touch) => touch.fault && isMissed(touch, touch.fault));
-  return build.fault ?? (isOutOfDate ? { reason: 'is changed afterwards' } : undefined);
+  return build.fault ?? faultOfSharing(build) ?? (isOutOfDate ? { reason: 'is changed afterwards' } : undefined);
+}
+
+/** A value that keeps its entries in an array of the program's would start with those that its touches add again. */
+function faultOfSharing({ touches }: Step): Fault | undefined {
+  const name = touches.find(({ report }) => report?.resized)?.report?.resized;
+  if (name === undefined) return undefined;
+  return {
+    reason: `has changed \`${name}\`, which it was made from`,
+    remedy: `Make it from a copy: \`[...${name}]\`.`,
+  };
 }
 
 /** Why the step cannot be repeated: a fault of its own, or of a value that it needs. */
@@ -116,5 +126,5 @@ export function faultOf(step: Step): Fault | undefined {
     const reason = `depends on \`${text.length > 60 ? `${text.slice(0, 60)}…` : text}\`, which ${fault.reason ?? 'cannot be made again'}`;
     return { reason, remedy: fault.remedy };
   }
-  return undefined;
+  return faultOfSharing(step);
 }

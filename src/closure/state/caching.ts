@@ -109,14 +109,27 @@ export function isRefreshed(locations: Locations, write: Node): boolean {
 const RANDOM = /^(random\w*|uuid\w*|v[147]|nanoid|cuid|ulid|uniqueId)$/;
 
 /** Whether the value is made from some part of the arguments that the key leaves out, so that the first row decides it. */
-function goesBeyondKey(locations: Locations, key: Node, value: Node): boolean {
-  const inKey = locations.argumentsIn(key).map(({ path }) => path);
+function goesBeyondKey(locations: Locations, keys: Node[], value: Node): boolean {
+  const inKey = keys.flatMap((key) => locations.argumentsIn(key)).map(({ path }) => path);
   const isCovered = (path: string[]): boolean =>
     inKey.some((own) => own.every((part, i) => i >= path.length || path[i] === part));
   // A function or a client that is passed in is a tool, and no part of the row.
   return locations
     .argumentsIn(value)
     .some(({ path, isTool }) => !isCovered(path) && !(isTool && inKey.every(([root]) => root !== path[0])));
+}
+
+/** For a call like `cached(key, () => compute(key))`: whether its callback is no fit source for a memo's entry. */
+export function passesMoreThanKey(locations: Locations, args: Node[]): boolean {
+  const keys = args.filter((arg) => !isFunction(arg));
+  const isKey = (node: Node): boolean =>
+    keys.some((key) => key.type === node.type && lastNameOf(key) === lastNameOf(node));
+  // As in `cached(x % 2, () => x)`, which computes nothing and keeps the first that it sees.
+  const isArgument = (node: Node): boolean =>
+    node.type === 'Identifier' && locations.valueOf(node) === node && locations.dependsOnParameter(node);
+  return args
+    .filter(isFunction)
+    .some((fn) => goesBeyondKey(locations, keys, fn) || (isArgument(fn.body) && !isKey(fn.body)));
 }
 
 /** For `name.set(key, value)` or `name[key] = value`: whether it keeps a result that was computed on a miss. */
@@ -134,7 +147,7 @@ export function isMemo(
     made.type === 'NewExpression' && /^(Map|Set|Array)$/.test(lastNameOf(made.callee)) && made.arguments.length === 0;
   const computes = (node: Node): boolean => isCall(node) || /^(Binary|Template|Arrow|Function)/.test(node.type);
   const isComputed = (locations.sourcesOf(made).some(computes) && !isEmpty) || locations.isBuiltUp(value);
-  if (locations.sourcesOf(made).some((node) => RANDOM.test(lastNameOf(node))) || goesBeyondKey(locations, key, value))
+  if (locations.sourcesOf(made).some((node) => RANDOM.test(lastNameOf(node))) || goesBeyondKey(locations, [key], value))
     return false;
   // An id is often how many have been given out so far.
   const counts = locations.sourcesOf(made).some((node) => {

@@ -15,7 +15,7 @@ import {
   startOf,
 } from '../syntax.js';
 import { isTarget } from '../uses.js';
-import { isFirstFilling, isLazy, isLogOnce, isMemo, isNothing, isRefreshed } from './caching.js';
+import { isFirstFilling, isLazy, isLogOnce, isMemo, isNothing, isRefreshed, passesMoreThanKey } from './caching.js';
 import { type Insides, insidesOf } from './insides.js';
 import { isReport, Locations, nodesUnder, statementsOf } from './locations.js';
 
@@ -42,6 +42,8 @@ export interface Effects {
   selections: [member: string | undefined, key: string][];
   /** State that is handed to another function. */
   passes: { name: string; callee: string; index: number }[];
+  /** The functions that it gives a key and a callback, where the callback uses more of the row than the key has. */
+  beyondKey: string[];
   /** State on which a method is called whose name says that it stores something. */
   filled: { name: string; method: string }[];
   /** For each place where it may change an object that it has not made: the captured variable that leads there, if one does. */
@@ -329,6 +331,9 @@ export function effectsOf(body: Node, parents: Parents, scopes: ScopeManager): E
         return location?.isOwned ? [{ name: location.name, callee: lastNameOf(callee), index }] : [];
       }),
     ),
+    beyondKey: calls
+      .filter(({ arguments: args }) => args.length > 1 && passesMoreThanKey(locations, args))
+      .map(({ callee }) => lastNameOf(callee)),
     filled: calls.flatMap(({ callee }) => {
       const name = callee.type === 'MemberExpression' ? locations.of(callee.object)?.name : undefined;
       return name !== undefined && STORES.test(lastNameOf(callee)) ? [{ name, method: lastNameOf(callee) }] : [];

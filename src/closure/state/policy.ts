@@ -29,21 +29,22 @@ function accessesOf(closures: Closure[]): Access[] {
   const isCacheClass = closures.some(({ analysis }) =>
     analysis.effects.accesses.some(({ name, kind }) => name === 'this' && kind === 'memo'),
   );
-  const own = closures.flatMap(({ fn, analysis }) =>
+  const beyondKey = new Set(closures.flatMap(({ analysis }) => analysis.effects.beyondKey));
+  const accessesIn = ({ fn, analysis }: Closure): Access[] =>
     analysis.effects.accesses.map((access): Access => {
-      const isEntry = isCacheClass && access.kind === 'update' && (access.member ?? fn.name) === 'set';
-      return isEntry ? { ...access, kind: 'memo' } : access;
-    }),
-  );
+      const name = access.member ?? fn.name;
+      if (access.kind === 'memo' && beyondKey.has(name)) return { ...access, kind: 'update' };
+      return isCacheClass && access.kind === 'update' && name === 'set' ? { ...access, kind: 'memo' } : access;
+    });
   const passed = closures
     .flatMap(({ analysis }) => analysis.effects.passes)
     .flatMap(({ name, callee, index }) =>
       closures
         .filter(({ fn }) => fn.name === callee)
-        .flatMap(({ analysis }) => analysis.effects.accesses.filter((access) => access.name === `${index}`))
+        .flatMap((closure) => accessesIn(closure).filter((access) => access.name === `${index}`))
         .map((access) => ({ ...access, name, isOwned: true })),
     );
-  return [...own, ...passed];
+  return [...closures.flatMap(accessesIn), ...passed];
 }
 
 /** The paths from `value` to the objects that have the field. */

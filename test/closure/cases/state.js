@@ -52,6 +52,18 @@ export const stateCases = {
     same(tally.total, 0);
   },
 
+  async "a memo's callback may use its key, and no other part of the row"(sc) {
+    const cache = new Map();
+    function cached(key, compute) {
+      if (!cache.has(key)) cache.set(key, compute());
+      return cache.get(key);
+    }
+    const rows = [1, 2, 3].map((price) => ({ shop: 'a', price }));
+    await fails(sc, (x) => cached(x % 2, () => x), /changed `cache`/);
+    await fails(sc, (row) => cached(row.shop, () => row.price * 2), /changed `cache`/, rows);
+    await agrees(sc, (row) => cached(`of ${row.shop}`, () => row.shop.toUpperCase()) + row.price, rows);
+  },
+
   async "a helper's write to its module's state is refused"(sc) {
     await fails(sc, (x) => screen(x), /changed `rejected`/, [1, -1]);
     await fails(sc, () => bump(), /changed `calls`/);

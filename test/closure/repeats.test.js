@@ -1,0 +1,59 @@
+// What would come out differently when a worker repeats it is refused, and works once the remedy is applied.
+import { describe, expect, test } from 'vitest';
+import { printedBy, programWith, submit } from '../support/programs.js';
+
+const errorOf = async (job, files) => (await submit(programWith(job, files))).stderr;
+const mapped = (f) => `print(await sc.parallelize([1, 2], 2).map(${f}).collect());`;
+
+describe('an environment variable that is set after it is read', () => {
+  const format = "const format = gadget.formatter(process.env.SIGN ?? '$');";
+  const setUnit = "gadget.setUnit(process.env.SIGN ?? 'm');";
+  const set = "process.env.SIGN = '#';";
+  const remedy = /reads process\.env\.SIGN, which the program has changed since\. Set SIGN before it is read/;
+
+  test('by a value that workers build', async () => {
+    expect(await errorOf(format + set + mapped('(x) => format(x)'))).toMatch(remedy);
+    expect(await printedBy(programWith(set + format + set + mapped('(x) => format(x)')))).toEqual([['#1', '#2']]);
+  });
+
+  test('by set-up', async () => {
+    expect(await errorOf(`${setUnit}${set}print(await show());`)).toMatch(remedy);
+    expect(await printedBy(programWith(`${set}${setUnit}print(await show());`))).toEqual([['1#', '2#']]);
+  });
+
+  test("by a module that is imported before dotenv's", async () => {
+    const files = {
+      'node_modules/dotenv/package.json': '{ "exports": { "./config": "./config.js" } }',
+      'node_modules/dotenv/config.js': "process.env.SIGN ??= '+';",
+      'format.ts': `import gadget from 'gadget'; export ${format}`,
+    };
+    const [dotenv, own] = ["import 'dotenv/config';", "import { format } from './format.js';"];
+    const job = mapped('(x) => format(x)');
+    expect(await errorOf(own + dotenv + job, files)).toMatch(remedy);
+    expect(await printedBy(programWith(dotenv + own + job, files))).toEqual([['+1', '+2']]);
+  });
+
+  test('from a file, which may be loaded twice', async () => {
+    const [load, files] = ['process.loadEnvFile();', { '.env': 'SIGN=+' }];
+    expect(await errorOf(format + load + mapped('(x) => format(x)'), files)).toMatch(remedy);
+    expect(await printedBy(programWith(load + format + load + mapped('(x) => format(x)'), files))).toEqual([
+      ['+1', '+2'],
+    ]);
+  });
+});
+
+test('a value that has added to the array that it was made from', async () => {
+  const job = (from) =>
+    `const list = ['a']; const index = gadget.index(${from}); index.add('b'); ${mapped('() => index.count()')}`;
+  expect(await errorOf(job('list'))).toContain('Make it from a copy: `[...list]`');
+  expect(await printedBy(programWith(job('[...list]')))).toEqual([[2, 2]]);
+});
+
+test("a package's uniqueId, in a task but not on the driver", async () => {
+  expect(await errorOf(`const next = () => gadget.uniqueId(); ${mapped('() => next()')}`)).toContain(
+    'use zipWithUniqueId()',
+  );
+  expect(await printedBy(programWith(`const id = gadget.uniqueId(); ${mapped('() => gadget.show(id)')}`))).toEqual([
+    ['1m', '1m'],
+  ]);
+});
