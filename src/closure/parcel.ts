@@ -48,6 +48,8 @@ export interface StepPlan {
   isUndoable: boolean;
   /** The files that it reads, by the names that it gives, with their contents. */
   files: [name: string, bytes: Uint8Array][];
+  /** Set for an import that comes after other set-up of its package, and so is not loaded before its turn. */
+  loadsLate?: boolean;
 }
 
 export interface ParcelClass {

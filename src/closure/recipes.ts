@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { type AnyFunction, isObject, type Properties, sourceOf } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { locate } from '../common/mirror.js';
-import type { Parcel, Recipe } from './parcel.js';
+import type { Parcel, Recipe, StepPlan } from './parcel.js';
 import { importerFor, requireFor } from './task-loaders.js';
 
 const require = createRequire(import.meta.url);
@@ -16,8 +16,10 @@ export function provideModule(name: string, exports: object): void {
   modules.set(name, exports);
 }
 
-export async function loadModules(parcels: Parcel[]): Promise<void> {
-  for (const name of parcels.flatMap((parcel) => parcel.modules)) {
+/** Leaves out the parcels of those `steps` that load theirs when their turn comes. */
+export async function loadModules(parcels: Parcel[], steps: StepPlan[] = []): Promise<void> {
+  const due = parcels.filter(({ id }) => !steps.some(({ parcel, loadsLate }) => loadsLate && parcel === id));
+  for (const name of due.flatMap((parcel) => parcel.modules)) {
     if (!modules.has(name))
       modules.set(name, name.startsWith('file:') ? await import(locate(name)) : require(locate(name)));
   }

@@ -252,8 +252,12 @@ export class Reviver {
     return objects;
   }
 
+  parcelOf(id: number): Parcel {
+    return this.parcels.get(id) as Parcel;
+  }
+
   policyOf(id: number): StatePolicy {
-    return (this.parcels.get(id) as Parcel).policy;
+    return this.parcelOf(id).policy;
   }
 
   /** A fresh copy of the values that were captured in a parcel. */
@@ -263,7 +267,7 @@ export class Reviver {
 
   private read(id: number): { root: unknown; objects: unknown[] } {
     const reader = new ParcelReader((other) => this.sharedObjects(other), this.lasting);
-    reader.input.reset(bufferOf(this.lasting.bytesOf(this.parcels.get(id) as Parcel)));
+    reader.input.reset(bufferOf(this.lasting.bytesOf(this.parcelOf(id))));
     return { root: reader.read(), objects: reader.objects };
   }
 }

@@ -49,7 +49,7 @@ for (const event of ['uncaughtException', 'unhandledRejection']) {
   });
 }
 setUpThread(mirror)(code);
-await loadModules(code.parcels);
+await loadModules(code.parcels, code.steps);
 const handles = new Handles(scratch);
 const reviver = new Reviver(code.parcels, code.lasting, handles);
 await handles.prepare(code, reviver);

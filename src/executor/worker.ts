@@ -160,7 +160,7 @@ export default async function runBatch({ setId, plan, tasks, closed }: Request):
   const outcomes: Outcome[] = [];
   try {
     if (set.code === undefined) {
-      await loadModules(set.plan.parcels);
+      await loadModules(set.plan.parcels, set.plan.steps);
       set.code = new StageCode(set.plan, handles);
     }
     const began = performance.now();

@@ -33,6 +33,18 @@ describe('set-up reaches tasks', () => {
     expect(await printedBy(programWith(job, files))).toEqual(['localising', ['3 avril', '2.66', '"1"', 1970]]);
   });
 
+  test.each([
+    ["import './setup.js'; import 'gadget/inches.js';", '1in'],
+    ["import 'gadget/inches.js'; import './setup.js';", '1cm'],
+  ])('in the order of %s', async (imports, expected) => {
+    const files = {
+      'setup.ts': "import gadget from 'gadget'; gadget.setUnit('cm');",
+      'node_modules/gadget/inches.js': "require('./index.js').setUnit('in');",
+    };
+    const job = `${imports} print([gadget.show(1), (await show())[0]]);`;
+    expect(await printedBy(programWith(job, files))).toEqual([[expected, expected]]);
+  });
+
   test('from functions that have been called, and from no others', async () => {
     const job = `
       import { useUnit, unused, once } from './setup.js';

@@ -52,6 +52,15 @@ function planOf(step: Step, shipment: Shipment): StepPlan {
   };
 }
 
+/** Whether the step is an import that may undo an earlier statement, as a locale of moment's undoes `moment.locale('en')`. */
+function followsSetUp({ action, order, packages }: Step, others: Step[]): boolean {
+  const isBefore = (other: Step): boolean =>
+    other.action?.form !== 'import' &&
+    compareOrders(other.order, order) < 0 &&
+    other.packages.some((name) => name !== BUILTINS && packages.includes(name));
+  return action?.form === 'import' && !action.isUsed && others.some(isBefore);
+}
+
 export function prepare(setUp: SetUp, own: Shipment[], onWorkerStart: Shipment[]): Preparation {
   const roots = [...own, ...onWorkerStart];
   const chosen: Map<Step, { shipment: Shipment; order: number[] }> = new Map();
@@ -86,7 +95,7 @@ export function prepare(setUp: SetUp, own: Shipment[], onWorkerStart: Shipment[]
   }
   const planned = Array.from(chosen, ([step, { shipment, order }]): [number[], StepPlan] => [
     order,
-    planOf(step, shipment),
+    { ...planOf(step, shipment), loadsLate: followsSetUp(step, [...chosen.keys()]) },
   ]);
   for (const fn of onWorkerStart) {
     // It cannot come before a value that it needs.

@@ -6,6 +6,7 @@ import { types } from 'node:util';
 import { bufferOf } from '../../codec/bytes.js';
 import { Cancelled } from '../../common/errors.js';
 import type { StepPlan } from '../parcel.js';
+import { loadModules } from '../recipes.js';
 import type { Reviver } from '../revive.js';
 import type { Root } from '../state/watch.js';
 import { Slots } from './slots.js';
@@ -89,6 +90,7 @@ export class StepRunner {
       this.slots.forget(id);
     }
     for (const step of steps.filter(({ id }) => !this.done.has(id))) {
+      if (step.loadsLate) await loadModules([reviver.parcelOf(step.parcel)]);
       const restore = step.files.length > 0 ? serve(step.files) : undefined;
       try {
         const [fn] = reviver.open(step.parcel) as [() => Promise<[unknown]>];
