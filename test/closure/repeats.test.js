@@ -16,6 +16,13 @@ describe('an environment variable that is set after it is read', () => {
     expect(await printedBy(programWith(set + format + set + mapped('(x) => format(x)')))).toEqual([['#1', '#2']]);
   });
 
+  test('by a helper that builds one, but not by a callback that it keeps', async () => {
+    const helper = `function make() { ${format} return format; } const made = make();`;
+    expect(await errorOf(helper + set + mapped('(x) => made(x)'))).toMatch(remedy);
+    const callback = "gadget.register('sign', (x) => process.env.SIGN + x);";
+    expect(await printedBy(programWith(`${callback}${set}print(await show());`))).toEqual([['#1m', '#2m']]);
+  });
+
   test('by set-up', async () => {
     expect(await errorOf(`${setUnit}${set}print(await show());`)).toMatch(remedy);
     expect(await printedBy(programWith(`${set}${setUnit}print(await show());`))).toEqual([['1#', '2#']]);

@@ -1,10 +1,11 @@
 // A step reads `process.env` as it is now. That is wrong for a variable which the program has changed since the statement ran.
 import type { Node } from 'estree';
 import { realm } from '../../common/realm.js';
-import { outlineOf, type Place, sourceAt } from '../program/outline.js';
+import { definitionOf } from '../program/definitions.js';
+import { functionAround, outlineOf, type Place, sourceAt } from '../program/outline.js';
 import { compareOrders, occurrencesOf, type Program } from '../program/runs.js';
 import { type Script, textOf } from '../scripts.js';
-import { isCall, keyOf, lastNameOf, parentsUnder, unwrapped } from '../syntax.js';
+import { isCall, isFunction, keyOf, lastNameOf, parentsUnder, unwrapped } from '../syntax.js';
 import { isTarget } from '../uses.js';
 import type { Fault, Step } from './step.js';
 
@@ -71,9 +72,26 @@ function hasChangedSince(order: number[], name: string, program: Program): boole
   return later.some((write) => (write.overwrites ? !isRepeat(write) : wasUnset));
 }
 
+/** The variables that running the code reads, itself or through the program's functions. A callback is for later. */
+function readsOf({ script, node }: Place, seen: Set<Node> = new Set()): string[] {
+  if (seen.has(node)) return [];
+  seen.add(node);
+  const own = functionAround({ script, node });
+  const nodes = [...parentsUnder(node).keys()].filter((inner) => variableAt(inner) !== undefined || isCall(inner));
+  return nodes
+    .filter((inner) => functionAround({ script, node: inner }) === own)
+    .flatMap((inner) => {
+      if (!isCall(inner)) return variableAt(inner) ?? [];
+      const callee = definitionOf({ script, node: unwrapped(inner.callee) });
+      return callee?.kind === 'expression' && isFunction(callee.node)
+        ? readsOf({ script: callee.script, node: callee.node.body }, seen)
+        : [];
+    });
+}
+
 /** Why the step would not see the environment that its statement saw, if it would not. */
-export function environmentFaultOf({ unit, order }: Step, program: Program): Fault | undefined {
-  const names = sourceAt(unit).includes('process.env') ? variablesIn(unit.node) : [];
+export function environmentFaultOf({ unit, order, shipment }: Step, program: Program): Fault | undefined {
+  const names = shipment?.sources.some(({ text }) => text.includes('process.env')) ? readsOf(unit) : [];
   const name = names.find((own) => hasChangedSince(order, own, program));
   if (name === undefined) return undefined;
   return {
