@@ -49,6 +49,31 @@ describe('an environment variable that is set after it is read', () => {
   });
 });
 
+test('set-up follows an environment variable that a loop changes', async () => {
+  const job = `for (const unit of ['a', 'b']) { process.env.UNIT = unit; gadget.setUnit(process.env.UNIT); print(await show()); }`;
+  expect(await printedBy(programWith(job))).toEqual([
+    ['1a', '2a'],
+    ['1b', '2b'],
+  ]);
+});
+
+describe('a random generator that every thread would start alike', () => {
+  const remedy = 'Do that inside the function, with a seed from the row';
+
+  test("that is a package's own", async () => {
+    expect(await errorOf(`gadget.seed(5); ${mapped('() => gadget.draw()')}`)).toContain(remedy);
+    const job = `gadget.seed(5); ${mapped('(x) => { gadget.seed(10 * x); return gadget.draw(); }')}`;
+    expect(await printedBy(programWith(job))).toEqual([[11, 21]]);
+  });
+
+  test('that a package made', async () => {
+    const files = { 'node_modules/seedrandom/index.js': 'module.exports = (state) => () => ++state;' };
+    const load = "import seedrandom from 'seedrandom';";
+    expect(await errorOf(`${load} const next = seedrandom(5); ${mapped('() => next()')}`, files)).toContain(remedy);
+    expect(await printedBy(programWith(load + mapped('(x) => seedrandom(10 * x)()'), files))).toEqual([[11, 21]]);
+  });
+});
+
 test('a value that has added to the array that it was made from', async () => {
   const job = (from) =>
     `const list = ['a']; const index = gadget.index(${from}); index.add('b'); ${mapped('() => index.count()')}`;

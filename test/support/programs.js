@@ -26,6 +26,8 @@ const GADGET = `
   exports.index = (list) => ({ add: (x) => void list.push(x), count: () => list.length });
   let last = 0;
   exports.uniqueId = function uniqueId() { return ++last; };
+  exports.seed = (x) => void (last = x);
+  exports.draw = () => ++last;
   exports.Store = class Store {
     #map = new Map();
     get size() { return this.#map.size; }

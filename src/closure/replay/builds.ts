@@ -13,6 +13,7 @@ import type { Builder, Outcome } from '../substitutes.js';
 import { contains, endOf, isFunction, parentsUnder, startOf } from '../syntax.js';
 import { targetsOf } from './actions.js';
 import { closureOf, type Expression } from './bindings.js';
+import { textWithEnvironment } from './environment.js';
 import { type Maker, makerOf, type Trail } from './makers.js';
 import { Step } from './step.js';
 
@@ -155,7 +156,7 @@ export class Builds implements Builder {
     };
     const isSubject = ({ node }: Expression): boolean => [step, ...subjects].some(({ unit }) => unit.node === node);
     try {
-      const closure = closureOf(step.unit, step.text, {
+      const closure = closureOf(step.unit, textWithEnvironment(step), {
         program: this.program,
         witnesses: witnesses(),
         order: step.order,

@@ -1,4 +1,5 @@
 // A step reads `process.env` as it is now. That is wrong for a variable which the program has changed since the statement ran.
+import { createHash } from 'node:crypto';
 import type { Node } from 'estree';
 import { realm } from '../../common/realm.js';
 import { definitionOf } from '../program/definitions.js';
@@ -19,6 +20,7 @@ interface Write extends Place {
 /** The variables as they were when firesteel was loaded. */
 const initial: NodeJS.ProcessEnv = { ...process.env };
 const MAY_WRITE = /process\.env|dotenv|loadEnvFile/;
+const reads: WeakMap<Node, string[]> = new WeakMap();
 const writes: WeakMap<Script, Write[]> = new WeakMap();
 
 /** `PORT` for `process.env.PORT`. */
@@ -89,14 +91,25 @@ function readsOf({ script, node }: Place, seen: Set<Node> = new Set()): string[]
     });
 }
 
+function namesReadBy(unit: Place): string[] {
+  if (!reads.has(unit.node)) reads.set(unit.node, readsOf(unit));
+  return reads.get(unit.node) as string[];
+}
+
+/** The step's text, made to differ with the variables that it reads, so that workers repeat it when a loop changes them. */
+export function textWithEnvironment({ unit, text }: Step): string {
+  const values = namesReadBy(unit).map((name) => realm.global.process.env[name]);
+  if (values.length === 0) return text;
+  return text.replace('(', `(/*${createHash('sha256').update(JSON.stringify(values)).digest('hex').slice(0, 16)}*/`);
+}
+
 /** Why the step would not see the environment that its statement saw, if it would not. */
-export function environmentFaultOf({ unit, order, shipment }: Step, program: Program): Fault | undefined {
-  const names = shipment?.sources.some(({ text }) => text.includes('process.env')) ? readsOf(unit) : [];
-  const name = names.find((own) => hasChangedSince(order, own, program));
+export function environmentFaultOf({ unit, order }: Step, program: Program): Fault | undefined {
+  const name = namesReadBy(unit).find((own) => hasChangedSince(order, own, program));
   if (name === undefined) return undefined;
   return {
     reason: `reads process.env.${name}, which the program has changed since`,
     remedy: `Set ${name} before it is read, and leave it so. With dotenv, make \`import 'dotenv/config'\` the first import.`,
-    isOutOfOrder: true,
+    needsOwnRemedy: true,
   };
 }

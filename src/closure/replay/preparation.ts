@@ -6,6 +6,7 @@ import { compareOrders, LATER } from '../program/runs.js';
 import type { SetUp } from './planner.js';
 import { BUILTINS, buildsOf, type Fault, inOrder, type Step } from './step.js';
 import { filesUsedBy, UsedPackages } from './used-packages.js';
+import { SEEDS } from './verbs.js';
 import { faultOf, isMissed } from './verdicts.js';
 
 /** What a thread has to do before the functions of a stage can run. */
@@ -35,6 +36,15 @@ function covers(onWorkerStart: Shipment, step: Step, isLoose: boolean): boolean 
     packages.some((name) => name === BUILTINS || names.includes(name)) ||
     buildsOf(shipments).some(({ touches }) => touches.includes(step));
   return isLoose && text.includes(action.verb) && (isAbout || (names.length > 0 && packages.length > 1));
+}
+
+/** Whether the step seeds a random generator that the tasks seed again. */
+function seedsItself(own: Shipment[], { action }: Step): boolean {
+  const verb = action?.verb ?? '';
+  return (
+    SEEDS.test(verb) &&
+    withDependencies(own).some(({ sources }) => sources.some(({ text }) => text.includes(`.${verb}(`)))
+  );
 }
 
 function planOf(step: Step, shipment: Shipment): StepPlan {
@@ -88,7 +98,7 @@ export function prepare(setUp: SetUp, own: Shipment[], onWorkerStart: Shipment[]
         : onWorkerStart.find((fn) => covers(fn, step, fault !== undefined));
       if (substitute !== undefined) places.set(substitute, order);
       else if (fault === undefined) chosen.set(step, { shipment: shipment as Shipment, order });
-      else if (isMissed(step, fault)) missed.push([step, fault]);
+      else if (isMissed(step, fault) && !seedsItself(own, step)) missed.push([step, fault]);
     }
     if (chosen.size > 0)
       shipments = withDependencies([...roots, ...Array.from(chosen.values(), ({ shipment }) => shipment)]);

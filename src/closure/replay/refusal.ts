@@ -53,7 +53,7 @@ function isInFunction(place: Place): boolean {
 }
 
 export function refusalOf(missed: [Step, Fault][]): FiresteelError {
-  const [[first, { reason, remedy, isOutOfOrder }]] = missed;
+  const [[first, { reason, remedy, needsOwnRemedy }]] = missed;
   const place = first.action ?? first.unit;
   const neighbours = missed.filter(([{ unit }]) => functionAround(unit) === functionAround(first.unit));
   const body = [...new Set(neighbours.map(([step]) => lineFor(step)))].join(' ');
@@ -62,6 +62,6 @@ export function refusalOf(missed: [Step, Fault][]): FiresteelError {
     `  sc.onWorkerStart(${/\bawait\b/.test(body) ? 'async ' : ''}() => { ${body} });`;
   return new FiresteelError(
     'CANNOT_SHIP',
-    `Tasks need the set-up at ${showSite(siteOf(place))}, but workers cannot repeat it: it ${reason}. ${isOutOfOrder ? remedy : advice}`,
+    `Tasks need the set-up at ${showSite(siteOf(place))}, but workers cannot repeat it: it ${reason}. ${needsOwnRemedy ? remedy : advice}`,
   );
 }

@@ -15,8 +15,8 @@ export interface Fault {
   remedy?: string;
   /** The statement is an effect of the program's, as opposed to set-up that cannot be had. */
   isEffect?: boolean;
-  /** It ran too early, so `onWorkerStart` would not give what it gave either. */
-  isOutOfOrder?: boolean;
+  /** Set where `onWorkerStart` would not help either. */
+  needsOwnRemedy?: boolean;
 }
 
 /** Stands among the names of packages for the language's own classes, which a program can patch too. */

@@ -34,3 +34,10 @@ export const SESSION_SQL: RegExp = /^\s*(set|pragma|use|attach)\s/i;
 
 /** These packages' functions change their arguments, as `_.merge(a, b)` does, and not the package. */
 export const HELPER_PACKAGES: RegExp = /^(lodash([.-].*)?|underscore|ramda|es-toolkit|remeda|dot-prop)$/;
+
+/** It starts a random generator's sequence. */
+export const SEEDS: RegExp = /^(seed|setSeed)$/;
+
+/** What these packages make is a random generator. */
+export const RANDOM_PACKAGES: RegExp =
+  /^(seedrandom|alea|chance|pure-rand|random(-js|-seed)?|rand-seed|mersenne-?twister|d3-random|@faker-js\/faker)$/;

@@ -1,10 +1,22 @@
 // Judges a step by what its rehearsal showed, and says whether tasks would miss one that cannot be repeated.
 import { sourceAt } from '../program/outline.js';
+import { packageNameOf } from '../program/packages.js';
 import { isCall, lastNameOf } from '../syntax.js';
 import type { Action } from './actions.js';
 import type { Report } from './rehearsal-thread.js';
 import { awaitedIn, buildsOf, type Fault, type Step, shipmentsOf } from './step.js';
-import { CONFIGURES, CONNECTS, HAS_EFFECT, INITIALISES, LISTENS, MAKES, SETS } from './verbs.js';
+import { filesUsedBy } from './used-packages.js';
+import {
+  CONFIGURES,
+  CONNECTS,
+  HAS_EFFECT,
+  INITIALISES,
+  LISTENS,
+  MAKES,
+  RANDOM_PACKAGES,
+  SEEDS,
+  SETS,
+} from './verbs.js';
 
 const DOES_IO: Fault = { reason: 'does I/O, which must not happen twice', isEffect: true };
 const CONSTANT_REMEDY =
@@ -13,6 +25,11 @@ const CONSTANT_REMEDY =
 const READS_CLOCK: Fault = {
   reason: 'reads the clock or draws a random number, so it would come out differently',
   remedy: CONSTANT_REMEDY,
+};
+const SEEDED: Fault = {
+  reason: 'starts a random generator, so every thread would draw the same numbers',
+  remedy: "Do that inside the function, with a seed from the row or the partition's index.",
+  needsOwnRemedy: true,
 };
 const IN_MEMORY: Fault = { reason: 'is a database in memory, which workers would not share' };
 
@@ -47,6 +64,8 @@ function faultOfBuild(step: Step, report: Report, usesOpen: boolean): Fault | un
   const fetches = isPending || awaited ? !MAKES.test(maker) : HAS_EFFECT.test(maker) && !/^get[A-Z]/.test(maker);
   if (activities.includes('volatile')) return IN_MEMORY;
   if (activities.includes('effect') || (reachesOut && (fetches || mayHideCommands(step)))) return DOES_IO;
+  if (filesUsedBy(shipmentsOf([step])).some((file) => RANDOM_PACKAGES.test(packageNameOf(file) as string)))
+    return SEEDED;
   if (activities.includes('random') && (isDatum || !step.isOpen)) {
     return {
       reason: 'uses random numbers, so it would come out differently',
@@ -63,6 +82,7 @@ function faultOfAction(step: Step, action: Action, report: Report, usesOpen: boo
   const { activities, error, isPending, changesBuiltins } = report;
   const { form, verb, isUsed, node } = action;
   if (activities.includes('effect')) return DOES_IO;
+  if (form === 'call' && SEEDS.test(verb)) return SEEDED;
   if (CONNECTS.test(verb) && step.packages.length === 0 && !mayHideCommands(step)) return undefined;
   if (isPending || activities.includes('native')) return DOES_IO;
   if (activities.some((activity) => /^(read|open|timer)$/.test(activity))) return { reason: DOES_IO.reason };
