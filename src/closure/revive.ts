@@ -1,3 +1,5 @@
+// Turns parcels back into functions on a worker. Captured variables become real constants around the function's
+// own source, so it runs as fast as the original.
 import { types } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { bufferOf } from '../codec/bytes.js';

@@ -63,3 +63,8 @@ export function areNumbers(items: unknown[]): boolean {
   for (let i = 0; i < items.length; i++) if (typeof items[i] !== 'number') return false;
   return true;
 }
+
+/** What `value?.a?.b` gives, for the path `['a', 'b']`. */
+export function valueAt(value: unknown, path: string[]): unknown {
+  return path.reduce((owner, key) => (owner as Properties | undefined)?.[key], value);
+}

@@ -1,3 +1,4 @@
+// Does the input and output for the scheduler: feeds it what happens, and carries out what it commands.
 import { envWithoutSecret } from '../cluster/secret.js';
 import { decodeRows } from '../codec/batch.js';
 import { FiresteelError } from '../common/errors.js';

@@ -2,7 +2,7 @@
 // that made its value. It reads only source, in the forms that tsc, esbuild, swc, Babel, vite and webpack emit.
 import type { Variable } from 'eslint-scope';
 import type { Node } from 'estree';
-import { isObject, type Properties } from '../../codec/objects.js';
+import { isObject, valueAt } from '../../codec/objects.js';
 import type { Script } from '../scripts.js';
 import {
   ancestorsOf,
@@ -300,7 +300,7 @@ export function importedValueOf({ script, node }: Place, path: string[]): { valu
   const exports = search.entered && exportsOf(search.entered.module);
   if (search.entered === undefined || !isObject(exports)) return undefined;
   const keys = search.entered.path.slice(search.entered.path[0] === 'default' && !('default' in exports) ? 1 : 0);
-  return { value: keys.reduce((owner, key) => (owner as Properties | undefined)?.[key], exports as unknown) };
+  return { value: valueAt(exports, keys) };
 }
 
 /** The default export that `getter` returns, if it is one of webpack's getters for those. */

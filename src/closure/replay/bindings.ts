@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { runInThisContext } from 'node:vm';
 import type { Variable as Declaration } from 'eslint-scope';
 import type { Node } from 'estree';
-import { type AnyFunction, isObject, type Properties, setOwn } from '../../codec/objects.js';
+import { type AnyFunction, isObject, type Properties, setOwn, valueAt } from '../../codec/objects.js';
 import { Refusal } from '../../codec/refusal.js';
 import { OWN_ROOT } from '../../common/mirror.js';
 import { realm } from '../../common/realm.js';
@@ -199,8 +199,7 @@ class Binder {
     if (captured !== undefined) return captured.value;
     if (definition?.kind === 'expression')
       return this.sources.rebuild(definition, script === definition.script ? run : undefined);
-    if (definition?.kind === 'global')
-      return definition.path.reduce((owner, key) => (owner as Properties)?.[key], realm.global as unknown);
+    if (definition?.kind === 'global') return valueAt(realm.global, definition.path);
     const isOfRun =
       parameter !== undefined && [functionAround(place), functionAround(this.unit)].includes(parameter.node);
     const index = isOfRun ? (parameter.node.params as unknown[]).indexOf(parameter.name) : -1;

@@ -37,7 +37,7 @@ function variablesIn(node: Node): string[] {
 function loadsVariables({ script, node }: Place): boolean {
   if (node.type === 'Literal') return node.value === 'dotenv/config';
   if (!isCall(node)) return false;
-  const verb = lastNameOf(unwrapped(node.callee));
+  const verb = lastNameOf(node.callee);
   if (verb === 'assign') return node.arguments.length > 0 && lastNameOf(node.arguments[0]) === 'env';
   return verb === 'loadEnvFile' || (verb === 'config' && textOf(script).includes('dotenv'));
 }

@@ -1,11 +1,10 @@
 // Chooses the steps that one stage needs.
 import { type Shipment, type StepPlan, withDependencies } from '../parcel.js';
 import { sourceAt } from '../program/outline.js';
-import { packageNameOf } from '../program/packages.js';
 import { compareOrders, LATER } from '../program/runs.js';
 import type { SetUp } from './planner.js';
 import { BUILTINS, buildsOf, type Fault, inOrder, type Step } from './step.js';
-import { filesUsedBy, UsedPackages } from './used-packages.js';
+import { packagesUsedBy, UsedPackages } from './used-packages.js';
 import { SEEDS } from './verbs.js';
 import { faultOf, isMissed } from './verdicts.js';
 
@@ -31,7 +30,7 @@ function covers(onWorkerStart: Shipment, step: Step, isLoose: boolean): boolean 
   const shipments = withDependencies([onWorkerStart]);
   const text = compact(shipments.flatMap(({ sources }) => sources.map((source) => source.text)).join());
   if (text.includes(compact(sourceAt(action)))) return true;
-  const names = filesUsedBy(shipments).map(packageNameOf);
+  const names = packagesUsedBy(shipments);
   const isAbout =
     packages.some((name) => name === BUILTINS || names.includes(name)) ||
     buildsOf(shipments).some(({ touches }) => touches.includes(step));
@@ -50,7 +49,7 @@ function seedsItself(own: Shipment[], { action }: Step): boolean {
 function planOf(step: Step, shipment: Shipment): StepPlan {
   const { handle, action, report, packages } = step;
   const needs = buildsOf([shipment]).filter((build) => build !== step);
-  const used = action ? packages : filesUsedBy([shipment]).map((file) => packageNameOf(file) as string);
+  const used = action ? packages : packagesUsedBy([shipment]);
   return {
     id: handle.id,
     parcel: shipment.parcel.id,

@@ -17,6 +17,11 @@ export function filesUsedBy(shipments: Shipment[]): string[] {
     .filter((file) => packageNameOf(file));
 }
 
+/** The names of their packages. */
+export function packagesUsedBy(shipments: Shipment[]): string[] {
+  return filesUsedBy(shipments).map((file) => packageNameOf(file) as string);
+}
+
 const specifiers: WeakMap<Script, Set<string>> = new WeakMap();
 
 /** The packages that the script seems to import. It is a quick filter, which spares most scripts being parsed. */

@@ -1,11 +1,10 @@
 // Judges a step by what its rehearsal showed, and says whether tasks would miss one that cannot be repeated.
 import { sourceAt } from '../program/outline.js';
-import { packageNameOf } from '../program/packages.js';
 import { isCall, lastNameOf } from '../syntax.js';
 import type { Action } from './actions.js';
 import type { Report } from './rehearsal-thread.js';
 import { awaitedIn, buildsOf, type Fault, type Step, shipmentsOf } from './step.js';
-import { filesUsedBy } from './used-packages.js';
+import { packagesUsedBy } from './used-packages.js';
 import {
   CONFIGURES,
   CONNECTS,
@@ -64,8 +63,7 @@ function faultOfBuild(step: Step, report: Report, usesOpen: boolean): Fault | un
   const fetches = isPending || awaited ? !MAKES.test(maker) : HAS_EFFECT.test(maker) && !/^get[A-Z]/.test(maker);
   if (activities.includes('volatile')) return IN_MEMORY;
   if (activities.includes('effect') || (reachesOut && (fetches || mayHideCommands(step)))) return DOES_IO;
-  if (filesUsedBy(shipmentsOf([step])).some((file) => RANDOM_PACKAGES.test(packageNameOf(file) as string)))
-    return SEEDED;
+  if (packagesUsedBy(shipmentsOf([step])).some((name) => RANDOM_PACKAGES.test(name))) return SEEDED;
   if (activities.includes('random') && (isDatum || !step.isOpen)) {
     return {
       reason: 'uses random numbers, so it would come out differently',

@@ -1,7 +1,7 @@
 // Decides which of the state that some functions capture a task may change. A change is harmless when it can alter
 // no result and nothing outside the task reads it. Workers watch all other state, and fail a task that changes it.
 import { types } from 'node:util';
-import { isObject, type Properties, sourceOf } from '../../codec/objects.js';
+import { isObject, type Properties, sourceOf, valueAt } from '../../codec/objects.js';
 import type { Closure, Variable } from '../closure.js';
 import { descriptorOf, isNamespace } from '../narrowing.js';
 import { HANDLE, type StatePolicy } from '../parcel.js';
@@ -132,7 +132,7 @@ export class StateAnalysis {
     if (role === 'lazy') return false;
     if (path.length <= fork) return role === 'unread';
     // Another member is looked at. A getter or a method that tasks do not call may read the state.
-    const owner = path.slice(0, fork).reduce((outer, key) => (outer as Properties)[key], holder);
+    const owner = valueAt(holder, path.slice(0, fork));
     const code = codeOfMember(owner as object, path[fork]);
     if (code === undefined || this.reached.has(path[fork])) return false;
     const managesMemo = role === 'memo' && /\.(set|clear|delete)\(/.test(code);
@@ -169,9 +169,7 @@ export class StateAnalysis {
   }
 
   private valuesOf(name: string): unknown[] {
-    const follow = ([{ value }, path]: [Variable, string[]]): unknown =>
-      path.reduce((owner, key) => (owner as Properties)[key], value);
-    return this.holdersOf(name).map(follow);
+    return this.holdersOf(name).map(([{ value }, path]) => valueAt(value, path));
   }
 
   private extent(usesPackages: boolean): StatePolicy['watch'] {
