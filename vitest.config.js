@@ -19,7 +19,9 @@ const SLOW = [
   'streaming/recovery',
   'topology/delivery',
   'topology/operations',
-].map((name) => `test/${name}.test.js`);
+]
+  .map((name) => `test/${name}.test.js`)
+  .concat('test/**/*.slow.test.js');
 
 export default defineConfig({
   test: {
