@@ -7,8 +7,8 @@ import { messageOf } from '../common/errors.js';
 import { valueOfText } from '../io/hive.js';
 import type { FolderColumn } from '../io/partition-columns.js';
 import type { SplitFile } from '../io/splits.js';
+import { unreadable } from '../io/unreadable.js';
 import { converterOf } from './csv/cells.js';
-import { unreadable } from './refusals.js';
 
 type Options = Pick<ColumnFileOptions, 'columns'> & Pick<CsvFileOptions, 'schema'>;
 

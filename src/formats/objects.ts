@@ -16,8 +16,8 @@ import { ValueReader } from '../codec/value-reader.js';
 import { ValueWriter } from '../codec/value-writer.js';
 import { KB } from '../common/text.js';
 import type { OpenFile } from '../io/open-file.js';
+import { unreadable } from '../io/unreadable.js';
 import type { Emit, ReadContext, RowWriter, WriteContext } from './format.js';
-import { unreadable } from './refusals.js';
 
 const MAGIC = Buffer.from('FSOBJECT');
 const VERSION = 1;

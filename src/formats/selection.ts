@@ -1,6 +1,6 @@
 import type { ColumnFileOptions } from '../api/files.js';
 import { show } from '../common/text.js';
-import { unreadable } from './refusals.js';
+import { unreadable } from '../io/unreadable.js';
 
 /** `folderColumns` are those that the file's folders give. */
 export type Selection = ColumnFileOptions & { folderColumns?: string[] };

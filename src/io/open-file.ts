@@ -7,7 +7,10 @@ import { KB, MB, showSize } from '../common/text.js';
 import { checkUnchanged, openInput } from '../stores/local.js';
 import { isRemote } from '../stores/paths.js';
 import type { InputFile } from '../stores/store.js';
+import { type Compression, compressionOf } from './compression.js';
+import { expandBzip2, expandZstd } from './decompress.js';
 import type { Streams } from './streams.js';
+import { parsing } from './unreadable.js';
 
 const CHUNK_BYTES = 64 * KB;
 /** A remote file up to this size is fetched whole, in one request, however it is read. */
@@ -21,12 +24,14 @@ export class OpenFile {
   readonly path: string;
   readonly size: number;
   readonly isRemote: boolean;
-  readonly isGzip: boolean;
+  /** How the whole file is compressed, if `chunks` has to expand it. */
+  readonly compression: Compression | undefined;
+  private readonly isGzip: boolean;
   private fd: number | undefined;
   private fetching: number | undefined;
   private whole: Buffer | undefined;
 
-  /** A small remote file starts to come at once. With `isRaw`, one that ends in `.gz` is not inflated. */
+  /** A small remote file starts to come at once. With `isRaw`, it is not expanded, whatever its name. */
   constructor(
     readonly file: InputFile,
     private readonly streams: Streams,
@@ -36,7 +41,8 @@ export class OpenFile {
     this.path = file.path;
     this.size = file.size;
     this.isRemote = isRemote(file.path);
-    this.isGzip = !isRaw && isGzip(file.path);
+    this.compression = isRaw ? undefined : compressionOf(file.path);
+    this.isGzip = this.compression === 'gzip';
     if (this.isRemote && file.size <= SMALL_BYTES) this.fetching = streams.open(file, 0, file.size, this.isGzip);
   }
 
@@ -65,8 +71,16 @@ export class OpenFile {
     return into;
   }
 
-  /** The same range in order, or all that a gzip file inflates to. Each chunk is valid until the next. */
-  *chunks(start = 0, end: number = this.size): Generator<Buffer> {
+  /** The same range in order, or all that a compressed file expands to. Each chunk is valid until the next. */
+  chunks(start = 0, end: number = this.size): Generator<Buffer> {
+    const { path, compression, size } = this;
+    if (compression === 'zstd') return parsing(path, 'Zstandard', expandZstd(this.fetched(0, size)));
+    if (compression === 'bzip2') return parsing(path, 'bzip2', expandBzip2(this.fetched(0, size)));
+    return this.fetched(start, end);
+  }
+
+  /** The stream service has inflated gzip already. */
+  private *fetched(start: number, end: number): Generator<Buffer> {
     const { chunkBytes, streams } = this;
     if (this.isGzip || (this.isRemote && this.size > SMALL_BYTES)) {
       for (const chunk of this.takeFetch() ?? streams.chunks(streams.open(this.file, start, end, this.isGzip))) {
@@ -81,9 +95,10 @@ export class OpenFile {
   /** All of it, if that is at most `maxBytes`. */
   contents(maxBytes: number): Buffer {
     const chunks: Buffer[] = [];
-    let length = this.isGzip ? 0 : this.size;
-    if (!this.isGzip && length <= maxBytes) return this.read(0, length);
-    for (const chunk of this.isGzip ? this.chunks() : []) {
+    const isCompressed = this.compression !== undefined;
+    let length = isCompressed ? 0 : this.size;
+    if (!isCompressed && length <= maxBytes) return this.read(0, length);
+    for (const chunk of isCompressed ? this.chunks() : []) {
       length += chunk.length;
       if (length > maxBytes) break;
       chunks.push(Buffer.from(chunk));

@@ -4,7 +4,7 @@ import { MB } from '../common/text.js';
 import { storeOf } from '../stores/index.js';
 import { isRemote } from '../stores/paths.js';
 import { CONCURRENT_REQUESTS, type InputFile } from '../stores/store.js';
-import { isGzip } from './open-file.js';
+import { compressionOf } from './compression.js';
 import type { FolderColumn } from './partition-columns.js';
 
 export type SplitFile = InputFile & { columns?: FolderColumn[] };
@@ -23,8 +23,12 @@ const MIN_PARTITION_BYTES = MB / 4;
 /** Opening a file takes about as long as reading this much. */
 const OPEN_COST_BYTES = 16 * 1024;
 const REMOTE_OPEN_COST_BYTES = 128 * 1024;
-/** Text is about this many times the size of its gzip file. */
-const GZIP_RATIO = 4;
+/** Text is about this many times the size of its compressed file. */
+const COMPRESSION_RATIO = 4;
+
+function ratioOf(path: string): number {
+  return compressionOf(path) === undefined ? 1 : COMPRESSION_RATIO;
+}
 
 /**
  * Without `minPartitions`, the files are divided just enough to keep `parallelism` threads busy.
@@ -38,10 +42,10 @@ export function planSplits(
 ): FileRange[][] {
   const openCost = files.some(({ path }) => isRemote(path)) ? REMOTE_OPEN_COST_BYTES : OPEN_COST_BYTES;
   const overhead = files.length > 1 ? openCost : 0;
-  const weightOf = ({ path, size }: InputFile): number => overhead + size * (isGzip(path) ? GZIP_RATIO : 1);
+  const weightOf = ({ path, size }: InputFile): number => overhead + size * ratioOf(path);
   const total = files.reduce((sum, file) => sum + weightOf(file), 0);
   const wanted = minPartitions ?? Math.min(parallelism, Math.ceil(total / MIN_PARTITION_BYTES));
-  const staysWhole = ({ path }: InputFile): boolean => !isSplittable || isGzip(path);
+  const staysWhole = ({ path }: InputFile): boolean => !isSplittable || compressionOf(path) !== undefined;
   const most = minPartitions === undefined && files.every(staysWhole) ? files.length : Infinity;
   // Whole rounds of tasks, so that no thread sits idle through the last.
   const needed = Math.ceil(total / MAX_PARTITION_BYTES);
@@ -71,7 +75,7 @@ export function planSplits(
 
 /** About how many bytes a reader of the ranges gets. */
 export function bytesOf(ranges: FileRange[]): number {
-  return ranges.reduce((sum, { file, start, end }) => sum + (end - start) * (isGzip(file.path) ? GZIP_RATIO : 1), 0);
+  return ranges.reduce((sum, { file, start, end }) => sum + (end - start) * ratioOf(file.path), 0);
 }
 
 /** Notes the hosts of each partition's largest range. */

@@ -5,6 +5,8 @@ import { asRecord } from '../formats/refusals.js';
 import { emptySchema, widenNames, widenSchema } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
 import type { Part, Staging } from '../io/commit.js';
+import { compressionOf } from '../io/compression.js';
+import { loadZstdDecoder } from '../io/decompress.js';
 import { placeOf, type Sighting } from '../io/hive.js';
 import { type NewFile, newFile } from '../io/new-file.js';
 import { OpenFile } from '../io/open-file.js';
@@ -25,6 +27,7 @@ export async function readFiles(
   options: object,
 ): Promise<Source> {
   const read = (await READERS[format]()) as Reader<object>;
+  if (ranges.some(({ file }) => compressionOf(file.path) === 'zstd')) await loadZstdDecoder();
   const hasColumns = ranges.some(({ file }) => file.columns?.length);
   const { withFolderColumns } = hasColumns ? await import('../formats/folder-columns.js') : {};
   const context = { heapBytes: task.heapBytes, onBytes: task.noteInput, onSkipped: task.noteSkipped };

@@ -7,10 +7,10 @@ import type { WriteFormat } from '../formats/index.js';
 import { badColumn } from '../formats/refusals.js';
 import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
+import { compressionOf } from '../io/compression.js';
 import { type KeptColumn, openDestination } from '../io/destination.js';
 import { valueOfText } from '../io/hive.js';
 import type { Marker } from '../io/marker.js';
-import { isGzip } from '../io/open-file.js';
 import type { SavedPart } from '../kernels/files.js';
 import * as kernels from '../kernels/index.js';
 import { absolute, namesBelow } from '../stores/paths.js';
@@ -84,7 +84,10 @@ export async function save(
 ): Promise<void> {
   const destination = absolute(checkStorePath(call, path), process.cwd());
   const { overwrite = false, singleFile: isSingleFile = false } = options;
-  const isNamedGzip = how.isText === true && isSingleFile && isGzip(destination);
+  const named = how.isText === true && isSingleFile ? compressionOf(destination) : undefined;
+  const isNamedGzip = named === 'gzip';
+  if (named !== undefined && !isNamedGzip)
+    throw badArgument(call, `a plain name or one that ends in .gz, as it does not write ${named}`, path);
   const compression = checkChoice(
     call,
     'compression',

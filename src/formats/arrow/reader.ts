@@ -5,8 +5,8 @@ import { decompressZstd } from 'hyparquet-compressors';
 import { bufferOf } from '../../codec/bytes.js';
 import { lz4 } from '../../common/lz4.js';
 import type { OpenFile } from '../../io/open-file.js';
+import { parsing, unreadable } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
-import { parsing, unreadable } from '../refusals.js';
 import { type Selection, select } from '../selection.js';
 import { rowGetter } from './values.js';
 

@@ -1,7 +1,7 @@
 // Reads the start of a CSV file: finds its delimiter and its header, and refuses what it would otherwise misread.
 import type { CsvFileOptions } from '../../api/files.js';
 import { KB, show } from '../../common/text.js';
-import { unreadable } from '../refusals.js';
+import { unreadable } from '../../io/unreadable.js';
 import { unguarded } from './formulas.js';
 import { type Dialect, endOfLine, FAULT, INCOMPLETE, Scanner } from './scanner.js';
 import type { TextWindow } from './window.js';

@@ -2,8 +2,8 @@
 import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup, type SchemaTree } from 'hyparquet';
 import { KB, MB } from '../../common/text.js';
 import type { OpenFile } from '../../io/open-file.js';
+import { parsing, unreadable } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
-import { parsing, unreadable } from '../refusals.js';
 import { type Selection, select } from '../selection.js';
 import { Assembler, structReader } from './assemble.js';
 import { type Fetch, Leaf, startOf } from './leaf.js';

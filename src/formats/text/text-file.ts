@@ -1,27 +1,14 @@
 // A file as text: its encoding, where its lines start, and the decoded pieces of any range.
 import { LRUCache } from 'lru-cache';
-import { FiresteelError } from '../../common/errors.js';
 import type { OpenFile } from '../../io/open-file.js';
+import { unreadable } from '../../io/unreadable.js';
+import { refuseKnownFormat, SIGNATURE_BYTES } from '../signatures.js';
 import { Decoder, type Encoding, encodingOf } from './decoder.js';
 
 const LF = 10;
 const CR = 13;
-const HEAD_BYTES = 12;
 const SEARCH_BYTES = 8192;
 const EMPTY = Buffer.alloc(0);
-
-/** Files that people mistake for text, by how they start in hexadecimal. */
-const NOT_TEXT: [RegExp, string][] = [
-  [/^1f8b08/, 'gzip. Give it a name that ends in .gz'],
-  [/^504b0304/, 'a zip archive or an Excel workbook. Unpack it, or save it as CSV'],
-  [/^d0cf11e0/, 'an Excel workbook. Save it as CSV'],
-  [
-    /^(425a683.314159|28b52ffd|04224d18|fd377a58)/,
-    'compressed, and not with gzip. Unpack it, or compress it with gzip',
-  ],
-  [/^5041523115/, 'Parquet. Read it with parquetFile'],
-  [/^4152524f57310000/, 'Arrow. Read it with arrowFile'],
-];
 
 /** How many lines come before some offset of each file, so that a thread counts through a file only once. */
 const counted: LRUCache<string, { offset: number; lines: number }> = new LRUCache({ max: 64 });
@@ -38,49 +25,57 @@ export function countLineEnds(text: string): number {
   return count;
 }
 
+/** The encoding of a file that starts with `head`, and the length of its byte order mark. It refuses what is not text. */
+export function textEncodingOf(path: string, head: Buffer, how: Encoding & { delimiter?: string }): [string, number] {
+  const [encoding, markLength] = encodingOf(head, how.encoding);
+  const hasAlternateZeros = /^(([2-7]\w00){6}|(00[2-7]\w){6})/.test(head.toString('hex', 0, 12));
+  if (markLength === 0 && encoding === 'utf-8' && hasAlternateZeros && !how.delimiter?.includes('\0')) {
+    const likely = head[0] === 0 ? 'utf-16be' : 'utf-16le';
+    throw unreadable(path, `looks like UTF-16 with no byte order mark. Set \`encoding: '${likely}'\``);
+  }
+  refuseKnownFormat(path, head, 'text');
+  return [encoding, markLength];
+}
+
+/** The first bytes of the chunks, and all the chunks again. */
+function peeked(chunks: Generator<Buffer>): [Buffer, Generator<Buffer>] {
+  let head = EMPTY;
+  for (let next = chunks.next(); !next.done; next = chunks.next()) {
+    head = Buffer.concat([head, next.value]);
+    if (head.length >= SIGNATURE_BYTES) break;
+  }
+  function* all(): Generator<Buffer> {
+    try {
+      yield head;
+      yield* chunks;
+    } finally {
+      chunks.return(undefined);
+    }
+  }
+  return [head, all()];
+}
+
 export class TextFile {
   readonly encoding: string;
   /** Where the text starts, after any byte order mark. */
   readonly start: number;
-  /** The chunks of a gzip file, which is read once. */
-  private inflated: Iterable<Buffer> | undefined;
+  /** Its first bytes, after expanding. */
+  readonly head: Buffer;
+  /** The chunks of a compressed file, which were opened to find its head. */
+  private opened: Generator<Buffer> | undefined;
 
   constructor(
     readonly file: OpenFile,
     private readonly how: Encoding & { delimiter?: string },
   ) {
-    let head: Buffer = EMPTY;
-    if (file.isGzip) {
-      const rest = file.chunks();
-      for (let next = rest.next(); !next.done; next = rest.next()) {
-        head = Buffer.concat([head, next.value]);
-        if (head.length >= HEAD_BYTES) break;
-      }
-      this.inflated = (function* (text: TextFile): Generator<Buffer> {
-        yield head.subarray(text.start);
-        yield* rest;
-      })(this);
-    } else head = file.read(0, HEAD_BYTES);
-    [this.encoding, this.start] = encodingOf(head, how.encoding);
-    const kind = NOT_TEXT.find(([pattern]) => pattern.test(head.toString('hex', 0, HEAD_BYTES)))?.[1];
-    if (
-      this.start === 0 &&
-      this.encoding === 'utf-8' &&
-      !how.delimiter?.includes('\0') &&
-      /^(([2-7]\w00){6}|(00[2-7]\w){6})/.test(head.toString('hex', 0, HEAD_BYTES))
-    ) {
-      const encoding = head[0] === 0 ? 'utf-16be' : 'utf-16le';
-      throw new FiresteelError(
-        'BAD_INPUT',
-        `${file.path} looks like UTF-16 with no byte order mark. Set \`encoding: '${encoding}'\`.`,
-      );
-    }
-    if (kind !== undefined) throw new FiresteelError('BAD_INPUT', `${file.path} is not text: it is ${kind}.`);
+    if (file.compression === undefined) this.head = file.read(0, SIGNATURE_BYTES);
+    else [this.head, this.opened] = peeked(file.chunks());
+    [this.encoding, this.start] = textEncodingOf(file.path, this.head, how);
   }
 
   /** Whether every occurrence of the delimiter's bytes ends a record, so that a reader can start anywhere. */
   isSplittable(delimiter?: string): boolean {
-    if (this.file.isGzip) return false;
+    if (this.file.compression !== undefined) return false;
     if (delimiter === undefined) return isSplittableEncoding(this.encoding);
     // In `aaa`, which `aa` is the delimiter depends on where the reading began.
     const overlapsItself = [...delimiter].some((_, i) => i > 0 && delimiter.startsWith(delimiter.slice(i)));
@@ -112,9 +107,13 @@ export class TextFile {
 
   *pieces(from: number, to: number, onBytes?: (count: number) => void): Generator<string, void> {
     const decoder = new Decoder(this.file.path, { ...this.how, encoding: this.encoding });
-    for (const chunk of this.inflated ?? this.file.chunks(Math.max(from, this.start), to)) {
+    const chunks = this.opened ?? this.file.chunks(from, to);
+    this.opened = undefined;
+    let markLeft = Math.max(0, this.start - from);
+    for (const chunk of chunks) {
       onBytes?.(chunk.length);
-      yield decoder.decode(chunk, false);
+      yield decoder.decode(chunk.subarray(markLeft), false);
+      markLeft = Math.max(0, markLeft - chunk.length);
     }
     const rest = decoder.decode(EMPTY, true);
     if (rest !== '') yield rest;

@@ -2,8 +2,9 @@
 import { constants } from 'node:buffer';
 import type { OpenFile } from '../../io/open-file.js';
 import type { ReadContext } from '../format.js';
-import { Decoder, type Encoding, encodingOf } from './decoder.js';
+import { Decoder, type Encoding } from './decoder.js';
 import { maxTextLengthOf } from './line-splitter.js';
+import { textEncodingOf } from './text-file.js';
 
 export function readWholeText(
   file: OpenFile,
@@ -13,7 +14,7 @@ export function readWholeText(
   context: ReadContext,
 ): unknown[][] {
   const bytes = file.contents(maxTextLengthOf(context.heapBytes));
-  const [encoding, markLength] = encodingOf(bytes, how.encoding);
+  const [encoding, markLength] = textEncodingOf(file.path, bytes, how);
   context.onBytes(bytes.length);
   return [[[file.path, new Decoder(file.path, { ...how, encoding }).decode(bytes.subarray(markLength), true)]]];
 }

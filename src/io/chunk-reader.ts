@@ -1,0 +1,54 @@
+/** The data ended in the middle of something. */
+export class EndOfData extends Error {
+  constructor() {
+    super('it is cut short');
+  }
+}
+
+/** Reads bytes one by one, or in runs, from chunks that are each valid only until the next. */
+export class ChunkReader {
+  private chunk: Uint8Array = new Uint8Array(0);
+  private at = 0;
+
+  /** `chunkStart` is the position of the first byte. */
+  constructor(
+    private readonly chunks: Iterator<Uint8Array>,
+    private chunkStart = 0,
+  ) {}
+
+  get position(): number {
+    return this.chunkStart + this.at;
+  }
+
+  isAtEnd(): boolean {
+    while (this.at === this.chunk.length) {
+      const { done, value } = this.chunks.next();
+      if (done) return true;
+      this.chunkStart += this.at;
+      this.chunk = value;
+      this.at = 0;
+    }
+    return false;
+  }
+
+  readByte(): number {
+    if (this.isAtEnd()) throw new EndOfData();
+    return this.chunk[this.at++];
+  }
+
+  /** Fills `length` bytes of `into` from `offset`, and gives `length`. */
+  read(into: Uint8Array, offset: number, length: number): number {
+    for (let filled = 0; filled < length; ) {
+      if (this.isAtEnd()) throw new EndOfData();
+      const part = this.chunk.subarray(this.at, this.at + length - filled);
+      into.set(part, offset + filled);
+      filled += part.length;
+      this.at += part.length;
+    }
+    return length;
+  }
+
+  close(): void {
+    this.chunks.return?.();
+  }
+}

@@ -1,0 +1,15 @@
+// The ways that a whole file of text may be compressed, known by the end of its name.
+
+export type Compression = 'gzip' | 'zstd' | 'bzip2';
+
+const EXTENSIONS: Map<string, Compression> = new Map([
+  ['gz', 'gzip'],
+  ['tgz', 'gzip'],
+  ['zst', 'zstd'],
+  ['zstd', 'zstd'],
+  ['bz2', 'bzip2'],
+]);
+
+export function compressionOf(path: string): Compression | undefined {
+  return EXTENSIONS.get(path.slice(path.lastIndexOf('.') + 1).toLowerCase());
+}
