@@ -66,8 +66,10 @@ export interface EventTimeOptions extends Named {
   windowMs: number;
   /** How far apart they start. The default is `windowMs`, so that they do not overlap. */
   slideMs?: number;
-  /** How far the watermark is behind the latest time that has been seen, and so how long a row may be delayed. */
+  /** How far the watermark is behind the slowest input, and so how far out of order the rows of one input may be. */
   delayMs: number;
+  /** How long an input with nothing waiting may hold the watermark back without moving on. The default is ten batches. */
+  idleMs?: number;
 }
 
 /** What one key came to in one window of event time. */

@@ -5,7 +5,7 @@ import { plus } from '../kernels/index.js';
 import { badArgument, called, checkOptions, checkSynchronous } from '../rdd/arguments.js';
 import { RDD } from '../rdd/rdd.js';
 import { mapped } from '../rdd/recipes.js';
-import { EventTimeWindows } from './event-time.js';
+import { EventTimeWindows } from './event-time/windows.js';
 import { checkPositive, type Node } from './graph.js';
 import { PairOperators } from './pair-operators.js';
 import { reduced } from './row-operators.js';
@@ -125,7 +125,8 @@ export class DStream<out T> extends PairOperators<T> {
       call,
       parents: [this.node],
       memory,
-      compute: ([pairs], batch) => memory.advance(pairs, batch, batch.timeMs),
+      // The batches that end a stream run ahead of the clock, and no key times out by that.
+      compute: ([pairs], batch) => memory.advance(pairs, batch, batch.ending ? memory.state.nowMs : batch.timeMs),
     });
     const stateSnapshots = (): DStream<[K, S]> =>
       this.wrap(

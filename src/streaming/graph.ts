@@ -5,6 +5,7 @@ import { type Call, showCall } from '../closure/capture.js';
 import { FiresteelError } from '../common/errors.js';
 import type { Context } from '../context.js';
 import { isHidden } from '../io/listing.js';
+import { parentsFirst } from '../plan/graph.js';
 import { badArgument } from '../rdd/arguments.js';
 import type { RDD } from '../rdd/rdd.js';
 import { namesBelow } from '../stores/paths.js';
@@ -24,6 +25,15 @@ export interface Surroundings {
 
 export interface RunningBatch extends Batch, Surroundings {
   lateRows: number;
+  /** The machine's time when the batch was first begun, or `timeMs` if that is later. */
+  clockMs: number;
+  /** What the sources gave, by their keys. It is empty for a batch that takes no input. */
+  arrivals: Record<string, Arrival>;
+  /** The RDDs of the nodes that have been computed so far. */
+  rdds: ReadonlyMap<Node, RDD<unknown> | undefined>;
+  keyOf(source: Node): string;
+  /** For a batch that ends a stream with no checkpoint, the nodes that have to give all that they hold. */
+  ending?: ReadonlySet<Node>;
   /** Caches an RDD until the batch ends. */
   cache<T>(rdd: RDD<T>): RDD<T>;
 }
@@ -41,12 +51,34 @@ export interface Memory<State = unknown> {
   files(): string[];
   /** The next time that may not be skipped, if there is one. Times before `overdueMs` are skipped where no row is lost by it. */
   dueMs?(afterMs: number, overdueMs: number): number;
+  /** Whether it has rows that no window has given yet. */
+  holdsRows?(): boolean;
+}
+
+/**
+ * A part of a source whose rows come in about the order of their times, such as a file or a partition of Kafka. The
+ * watermark of event-time windows follows the slowest input. A source lists at least the inputs that have rows in the
+ * batch or a backlog. One that it lists from the start is waited for even before its first row, until it is idle.
+ */
+export interface SourceInput {
+  /** Unique within the source, and the same in every batch and every run. */
+  name: string;
+  /** The partitions of the RDD from `read` that have its rows: none if the batch takes none. Left out, it may be any. */
+  partitions?: number[];
+  /** Whether rows of it are left waiting after this batch. Such an input is never idle. */
+  hasBacklog: boolean;
+  /** Whether nothing is expected of it beyond its backlog, so that it is not waited for after that. */
+  isBounded?: boolean;
 }
 
 /** The input of one batch. `range` is plain JSON, from which the same rows can be had again after a restart. */
 export interface Intake<Range> extends Pick<SourceProgress, 'taken' | 'lag'> {
   range: Range;
+  /** They are recorded with the range, for a replay. Without them, the source is one input, with a backlog if it has a `lag`. */
+  inputs?: SourceInput[];
 }
+
+export type Arrival = Omit<Intake<unknown>, 'range'>;
 
 export interface Source<Range = unknown> {
   unit: SourceProgress['unit'];
@@ -71,10 +103,17 @@ export interface Node {
   /** It has an RDD at each multiple of this. */
   slideMs: number;
   isCached?: boolean;
+  /** Whether it reads the batch's `arrivals`, which are recorded only then. */
+  followsInputs?: boolean;
   memory?: Memory;
   source?: Source;
   /** Called when all its parents have an RDD. */
   compute?(inputs: RDD<unknown>[], batch: RunningBatch): RDD<unknown> | undefined | Promise<RDD<unknown> | undefined>;
+}
+
+/** The node, and all that its rows come from. */
+export function upstreamOf(node: Node): Node[] {
+  return parentsFirst(node, ({ parents }) => parents);
 }
 
 export class Graph {

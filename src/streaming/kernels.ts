@@ -1,6 +1,6 @@
 // The task code of streams, which travels by name.
 export * from '../kafka/kernels.js';
-export * from './event-time-kernels.js';
+export { inOpenWindows, lateOnly, paired, survey, timed } from './event-time/kernels.js';
 export * from './state/kernels.js';
 
 export function withOne(row: unknown): [unknown, number] {

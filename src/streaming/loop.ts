@@ -47,6 +47,7 @@ export class Loop {
       await (clock === undefined ? this.followTime() : this.followClock(clock, onReady));
       // What has been taken from a source that cannot give it again is not left behind.
       while (runner.pauseSources()) await this.batch(() => runner.run(this.nextTick(clock?.nowMs ?? Date.now()), true));
+      await runner.drain((timeMs, ending) => this.batch(() => runner.run(timeMs, false, ending)));
     } finally {
       await runner.close();
     }

@@ -10,7 +10,15 @@ import { BackPressure } from './back-pressure.js';
 import { DataFolder } from './checkpoint/data-folder.js';
 import { JOURNAL, Journal } from './checkpoint/journal.js';
 import { type CheckpointRecord, Parts, recordIn, textOf } from './checkpoint/record.js';
-import type { Graph, Node, RunningBatch, Source, Surroundings } from './graph.js';
+import {
+  type Arrival,
+  type Graph,
+  type Node,
+  type RunningBatch,
+  type Source,
+  type Surroundings,
+  upstreamOf,
+} from './graph.js';
 
 export interface RunnerOptions {
   checkpointDir: string | undefined;
@@ -91,33 +99,69 @@ export class Runner {
   }
 
   /** Without `takesInput`, it only lets windows give what they hold. */
-  async run(timeMs: number, takesInput: boolean): Promise<void> {
+  async run(timeMs: number, takesInput: boolean, ending?: Set<Node>): Promise<void> {
     const beganMs = performance.now();
     const ranges: Planned['ranges'] = {};
     const sources: SourceProgress[] = [];
+    const arrivals: Record<string, Arrival> = {};
     for (const { node, source, key } of takesInput ? this.sources : []) {
       const limit = Math.min(source.most, this.backPressure?.limitFor(source.unit) ?? Infinity);
-      const { range, taken, lag } = await source.plan(limit, this.surroundings as Surroundings);
+      const { range, taken, lag, inputs } = await source.plan(limit, this.surroundings as Surroundings);
       ranges[key] = range;
+      arrivals[key] = { taken, lag, inputs };
       sources.push({ name: showCall(node.call), unit: source.unit, taken, lag });
     }
-    const next = { id: (this.record.last?.id ?? -1) + 1, timeMs, ranges };
+    const next: Planned = { id: (this.record.last?.id ?? -1) + 1, timeMs, ranges };
+    if (this.nodes.some(({ followsInputs }) => followsInputs)) Object.assign(next, { clockMs: Date.now(), arrivals });
     await this.save({ next });
-    const lateRows = await this.compute(next, false);
+    const lateRows = await this.compute(next, false, ending);
     const durationMs = performance.now() - beganMs;
     if (takesInput) this.backPressure?.note(sources, durationMs);
     const event = { batchId: next.id, batchMs: this.graph.batchMs, durationMs, sources, lateRows };
     this.graph.sc.driver.events.report({ type: 'report', name: 'batchEnd', event });
   }
 
-  private async compute({ id, timeMs, ranges }: Planned, isReplay: boolean): Promise<number> {
+  /**
+   * The last batches of a stream that has no checkpoint, in which each window gives the rows that it still holds. A
+   * window waits for those that feed it. `run` is given the time of each batch, and the nodes that end in it.
+   */
+  async drain(run: (timeMs: number, ending: Set<Node>) => Promise<void>): Promise<void> {
+    if (this.options.checkpointDir !== undefined) return;
+    const open = new Set(this.nodes.filter(({ memory }) => memory?.holdsRows !== undefined));
+    const dueMsOf = ({ slideMs }: Node): number => slideMs * (Math.floor((this.lastMs ?? 0) / slideMs) + 1);
+    while (open.size > 0) {
+      const first = [...open].filter((node) => !upstreamOf(node).some((other) => other !== node && open.has(other)));
+      let ending = first.filter(({ memory }) => !memory?.holdsRows?.());
+      if (ending.length === 0) {
+        const timeMs = Math.min(...first.map(dueMsOf));
+        ending = first.filter((node) => dueMsOf(node) === timeMs);
+        await run(timeMs, new Set(ending));
+      }
+      for (const node of ending) open.delete(node);
+    }
+  }
+
+  private async compute(planned: Planned, isReplay: boolean, ending?: Set<Node>): Promise<number> {
+    const { id, timeMs, ranges, clockMs = Date.now(), arrivals = {} } = planned;
     const cached: RDD<unknown>[] = [];
     const cache = <T>(rdd: RDD<T>): RDD<T> => {
       if (rdd.getStorageLevel() === undefined) cached.push(rdd.cache());
       return rdd;
     };
-    const batch: RunningBatch = { ...(this.surroundings as Surroundings), id, timeMs, isReplay, lateRows: 0, cache };
     const rdds: Map<Node, RDD<unknown> | undefined> = new Map();
+    const batch: RunningBatch = {
+      ...(this.surroundings as Surroundings),
+      id,
+      timeMs,
+      isReplay,
+      lateRows: 0,
+      clockMs: Math.max(clockMs, timeMs),
+      arrivals,
+      rdds,
+      keyOf: (source) => this.sources.find(({ node }) => node === source)?.key as string,
+      ending,
+      cache,
+    };
     try {
       for (const { node, source, key } of this.sources)
         rdds.set(node, Object.hasOwn(ranges, key) ? await source.read(ranges[key], batch) : batch.sc.emptyRDD());

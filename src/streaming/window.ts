@@ -50,6 +50,10 @@ export class Window implements Memory<Pane[]> {
     return this.state.flatMap(({ files }) => files.map(({ name }) => name));
   }
 
+  holdsRows(): boolean {
+    return this.state.some(({ isGiven }) => !isGiven);
+  }
+
   private slideAt(timeMs: number): number {
     return this.slideMs * Math.floor(timeMs / this.slideMs);
   }

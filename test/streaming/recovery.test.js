@@ -138,7 +138,7 @@ test('a checkpoint that is damaged, incomplete or too new is refused by name', a
   const damages = [
     [edited((text) => text.slice(0, 100)), 'is damaged'],
     [edited((text) => text.replace('"read":', '"read":1')), 'has been edited'],
-    [edited((text) => text.replace('"version":1', '"version":2')), 'Upgrade firesteel'],
+    [edited((text) => text.replace('"version":1', '"version":3')), 'Upgrade firesteel'],
     [(state) => rmSync(join(state, 'checkpoint.json')), 'lacks its file checkpoint.json'],
     [(state) => rmSync(runs(state)[0]), 'lacks its file'],
     [(state) => runs(state).map((file) => writeFileSync(file, readFileSync(file).fill(9, 9, 10))), '.state is damaged'],

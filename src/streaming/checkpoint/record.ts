@@ -2,11 +2,11 @@
 import { hash } from 'node:crypto';
 import { showCall } from '../../closure/capture.js';
 import { FiresteelError } from '../../common/errors.js';
-import type { Memory, Node } from '../graph.js';
+import type { Arrival, Memory, Node } from '../graph.js';
 
 const FORMAT = 'firesteel-stream';
 /** It covers this record, the files that it names, the write-ahead log, and the hash that puts keys in partitions. */
-const VERSION = 1;
+const VERSION = 2;
 
 interface Part {
   kind: string;
@@ -25,7 +25,13 @@ export interface CheckpointRecord {
   /** The sources and the operators that remember something, as that batch left them. */
   parts: Record<string, Part>;
   /** The batch after it, once its input has been chosen. */
-  next?: { id: number; timeMs: number; ranges: Record<string, unknown> };
+  next?: {
+    id: number;
+    timeMs: number;
+    ranges: Record<string, unknown>;
+    clockMs?: number;
+    arrivals?: Record<string, Arrival>;
+  };
 }
 
 export function textOf(record: CheckpointRecord): string {

@@ -13,6 +13,7 @@ import type { Entry, Store } from '../../stores/store.js';
 import type { Intake, Memory, RunningBatch, Source, Surroundings } from '../graph.js';
 import { rangesRdd } from '../stored-rows.js';
 import { FileBytes } from './file-bytes.js';
+import { type Begun, inputsOf } from './file-inputs.js';
 import { FolderWatch, type Found } from './folder-watch.js';
 import { HeldRanges, OPEN_COST_BYTES } from './held-ranges.js';
 import { type Change, type Seen, SeenFiles, type SeenRecord } from './seen-files.js';
@@ -21,6 +22,8 @@ interface Range {
   /** Each is read up to the `read` in its change. */
   reads: [name: string, start: number][];
   changes: Change[];
+  /** What the partitions were cut for, so that a replay has the same. Version 1 lacks it. */
+  parallelism?: number;
 }
 
 /** A last line with no line break, or a file that can only be read whole, waits until nothing has been written for this long. */
@@ -123,7 +126,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     return after;
   }
 
-  async plan(limit: number, { isManual }: Surroundings): Promise<Intake<Range>> {
+  async plan(limit: number, { sc, isManual }: Surroundings): Promise<Intake<Range>> {
     const { store, watch } = this;
     const changes: Map<string, Seen | null> = new Map();
     const knownOf = (name: string): Seen | undefined =>
@@ -137,6 +140,9 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     }
     const reads: Range['reads'] = [];
     const quiet: FileSource['quiet'] = new Map();
+    const begun: Begun[] = [];
+    /** The files that cannot be begun yet, because they are still being written or have just changed. */
+    const deferred: Found[] = [];
     let [taken, spent, done] = [0, 0, 0];
     for (const file of this.waiting) {
       if (spent >= limit) break;
@@ -152,9 +158,12 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
         const after = seen && seen.read < seen.size ? await this.take(file, seen, limit - spent) : seen;
         // A file that stays empty has not just been opened to be written out again.
         if (after !== known && (after !== undefined || isQuiet)) changes.set(file.name, after ?? null);
+        if (seen === undefined && !isQuiet && this.isWhole(file.path)) deferred.push(file);
         if (seen === undefined || after === undefined || after === seen) done++;
         else {
           reads.push([file.name, seen.read]);
+          const mayGrow = watch.isLively(file.name) || !(isManual || store.kind === 'objects' || after.isSealed);
+          begun.push({ file, hasBacklog: after.read < after.size, isBounded: !mayGrow });
           [taken, spent] = [taken + after.read - seen.read, spent + after.read - seen.read + OPEN_COST_BYTES];
           if (after.read === after.size) done++;
         }
@@ -163,12 +172,22 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
         if (now?.version === file.version && now.inode === file.inode) throw error;
         // It has changed since it was listed, and the next listing has it as it is now.
         watch.noteGrowth(file.name);
+        deferred.push(file);
         done++;
       }
     }
     this.quiet = quiet;
     this.waiting = this.waiting.slice(done);
-    return { range: { reads, changes: [...changes] }, taken, lag: unreadIn(this.waiting) };
+    const parallelism = sc.defaultParallelism;
+    const isUntouched = (file: Found): boolean =>
+      file !== begun.at(-1)?.file && (unreadIn([file]) > 0 || knownOf(file.name)?.version !== file.version);
+    const hasUnbegun = deferred.length > 0 || this.waiting.some(isUntouched);
+    return {
+      range: { reads, changes: [...changes], parallelism },
+      taken,
+      lag: unreadIn(this.waiting) + unreadIn(deferred),
+      inputs: inputsOf(begun, hasUnbegun, typeof this.how === 'function' ? undefined : this.held.splits(parallelism)),
+    };
   }
 
   /** For a replay, the file as it is now, which has to begin as it did. It may have been renamed since. */
@@ -183,7 +202,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     throw new FiresteelError('INCONSISTENT', `${path} was removed or replaced before its batch was done. ${remedy}`);
   }
 
-  async read({ reads, changes }: Range, { sc, data, isReplay }: RunningBatch): Promise<RDD<unknown>> {
+  async read({ reads, changes, parallelism }: Range, { sc, data, isReplay }: RunningBatch): Promise<RDD<unknown>> {
     const { call, how, held } = this;
     const after = new Map(changes);
     for (const [name, start] of isReplay ? reads : []) {
@@ -194,7 +213,10 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     this.state = await this.seen.record(this.state, changes, data);
     if (held.paths.length === 0) return sc.emptyRDD();
     if (typeof how === 'function') return new RDD(lineageOf(call, how(held.paths), sc.driver));
-    return rangesRdd(sc, call, held.splits(sc.defaultParallelism), 'text', { ...how, isCutAtLines: true });
+    return rangesRdd(sc, call, held.splits(parallelism ?? sc.defaultParallelism), 'text', {
+      ...how,
+      isCutAtLines: true,
+    });
   }
 
   async release(): Promise<void> {

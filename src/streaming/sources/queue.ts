@@ -32,7 +32,9 @@ export class QueueSource implements Source<DataFile[]>, Memory<null> {
     this.taken = { rdd, classes: await classesOf(rdd, surroundings) };
     const range = data.place.isDurable ? await store(rdd, this.call, surroundings) : [];
     if (range.length > 0) flush(data.place.path);
-    return { range, taken: Array.isArray(next) ? next.length : 0, lag: 0 };
+    const isEmpty = Array.isArray(next) ? next.length === 0 : (await rdd.getNumPartitions()) === 0;
+    const inputs = [{ name: '', partitions: isEmpty ? [] : undefined, hasBacklog: false }];
+    return { range, taken: Array.isArray(next) ? next.length : 0, lag: 0, inputs };
   }
 
   async read(range: DataFile[], batch: RunningBatch): Promise<RDD<unknown>> {

@@ -41,6 +41,7 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
   private extra: unknown[] = [];
   private heldRows = 0;
   private isClosed = false;
+  private hasEnded = false;
   private limit: number;
   private failure: { error: unknown } | undefined;
   private wake: () => void = () => {};
@@ -71,15 +72,20 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
     });
   }
 
+  private get isFull(): boolean {
+    return this.heldRows >= this.limit || (this.log as WriteAheadLog).sizeBytes >= MAX_HELD_BYTES;
+  }
+
   private async pull(iterator: AsyncIterator<unknown[]>, log: WriteAheadLog): Promise<void> {
     const { signal } = this.stopping;
     for (let turnMs = performance.now(); !signal.aborted; ) {
-      if (this.heldRows >= this.limit || log.sizeBytes >= MAX_HELD_BYTES) {
+      if (this.isFull) {
         await new Promise<void>((wake) => Object.assign(this, { wake }));
         continue;
       }
       if (this.extra.length === 0) {
         const { done, value } = await iterator.next();
+        this.hasEnded = done === true;
         if (done) return;
         this.extra = value;
       }
@@ -99,15 +105,17 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
   }
 
   async plan(limit: number): Promise<Intake<string[]>> {
+    // A feed that had to be held back has more to give.
+    const inputs = [{ name: '', hasBacklog: this.isFull || this.recovered.length > 0, isBounded: this.hasEnded }];
     this.limit = limit;
-    if (this.recovered.length > 0) return { range: this.recovered.splice(0, 1), taken: 0, lag: this.heldRows };
+    if (this.recovered.length > 0) return { range: this.recovered.splice(0, 1), taken: 0, lag: this.heldRows, inputs };
     // The rows that came before a failure get their batch first.
     if (this.failure !== undefined && this.heldRows === 0) throw this.failure.error;
     const taken = this.heldRows;
     const sealing = (this.log as WriteAheadLog).seal();
     this.heldRows = 0;
     this.wake();
-    return { range: await sealing, taken, lag: 0 };
+    return { range: await sealing, taken, lag: 0, inputs };
   }
 
   async read(segments: string[], { sc }: RunningBatch): Promise<RDD<unknown>> {

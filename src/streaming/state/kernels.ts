@@ -25,6 +25,8 @@ export interface Given extends Stored {
   /** The time of the batch, or the watermark; and what that was before. */
   nowMs: number;
   beforeMs: number;
+  /** Whether the watermark has been put back since `beforeMs`. */
+  isRewound: boolean;
 }
 
 export interface Result extends Stored {
@@ -206,8 +208,9 @@ export async function reduceWindows(
   reduce: UserFunction,
   windowMs: number,
 ): Promise<Source> {
-  const [{ place, runs, nowMs, beforeMs }, pairs, codec] = await opened<[unknown, unknown]>(task, inputs);
+  const [{ place, runs, nowMs, beforeMs, isRewound }, pairs, codec] = await opened<[unknown, unknown]>(task, inputs);
   const table = new Table(task, place, runs, after(beforeMs));
+  if (isRewound) table.removeFloor();
   for (const [key, value] of pairs) {
     const text = keyText(key);
     const stored = table.get(text);

@@ -63,14 +63,14 @@ export class KeyedState implements Memory<Kept> {
     return this.state.partitions.flatMap(({ runs, timers = [] }) => [...runs, ...timers].map(({ name }) => name));
   }
 
-  private described({ sc, data }: RunningBatch, nowMs: number): RDD<never> {
+  private described({ sc, data }: RunningBatch, nowMs: number, isRewound = false): RDD<never> {
     const { partitions, nowMs: beforeMs } = this.state;
-    const rows = partitions.map((stored): Given => ({ ...stored, place: data.place, nowMs, beforeMs }));
+    const rows = partitions.map((stored): Given => ({ ...stored, place: data.place, nowMs, beforeMs, isRewound }));
     return descriptions(sc, this.call, rows);
   }
 
   /** Takes a batch's pairs into the state, and gives the rows that came out. */
-  async advance(pairs: RDD<unknown>, batch: RunningBatch, nowMs: number): Promise<RDD<unknown>> {
+  async advance(pairs: RDD<unknown>, batch: RunningBatch, nowMs: number, isRewound = false): Promise<RDD<unknown>> {
     const { call, wanted, work } = this;
     const count = this.state.partitions.length || (wanted ?? batch.sc.defaultParallelism);
     if (count !== (wanted ?? count)) {
@@ -88,7 +88,7 @@ export class KeyedState implements Memory<Kept> {
       placement: hashPlacement(count),
       combine,
     });
-    const job = this.template([this.described(batch, nowMs), new RDD(sorted)]);
+    const job = this.template([this.described(batch, nowMs, isRewound), new RDD(sorted)]);
     const results = await collectRows<Result>(job.lineage, call);
     this.state = { partitions: results.map(({ rows: _, ...stored }) => stored), nowMs };
     this.classes = await classesOf(job, batch);

@@ -151,12 +151,24 @@ export class Table {
     let kept = runs.length;
     for (let entries = changes.length; kept > 0 && runs[kept - 1].entries <= MERGE_RATIO * entries; )
       entries += runs[--kept].entries;
+    return this.merge(kept, changes);
+  }
+
+  /** Replaces all but the first `kept` runs with one, which has the changes too. */
+  private merge(kept: number, changes: [string, string][]): RunFile[] {
+    const { runs } = this;
     const writer = new RunWriter(this.task, this.place);
     for (const cursor = this.scan(runs.slice(kept), cursorOver(changes)); cursor.key !== undefined; cursor.next()) {
       if (cursor.value !== REMOVED || kept > 0) writer.add(cursor.key, cursor.value);
     }
     this.runs = [...runs.slice(0, kept), ...writer.finish()];
     return this.runs;
+  }
+
+  /** Takes keys before the floor again. The entries that had been given up are removed first, or they would come back. */
+  removeFloor(): void {
+    this.merge(0, []);
+    this.floor = '';
   }
 
   /** Gives up the keys before `floor`. Their entries go when their runs are next merged, or when a run has no others. */
