@@ -1,4 +1,4 @@
-import type { CsvSchema, Schema } from './schema.js';
+import type { CsvSchema, NamesOfEveryColumn, Schema } from './schema.js';
 import type { Accumulator } from './shared.js';
 
 /** A file, a folder or a glob, or several: on a local disk, or at `s3://bucket/…` or `webhdfs://host:port/…`. */
@@ -57,8 +57,20 @@ export interface CsvDialect {
   escapeFormulas?: boolean;
 }
 
+/** How the cells that a `schema` converts are spelt. */
+export interface CellFormat {
+  /** Words that stand for no value, such as `'n/a'`. An empty cell always does. */
+  nullValues?: readonly string[];
+  /** What comes before the fraction of a number. Once it is given, the other of the two, or a space, may group thousands. */
+  decimalMark?: '.' | ',';
+  /** A pattern such as `'dd.MM.yyyy'`, for dates that are not in ISO 8601. */
+  dateFormat?: string;
+  /** A pattern such as `'MM/dd/yyyy hh:mm a'`. Without an offset, a time is in UTC. */
+  timestampFormat?: string;
+}
+
 /** How `csvFile` reads. */
-export interface CsvFileOptions extends TableOptions, EncodingOptions, BadRowOptions, CsvDialect {
+export interface CsvFileOptions extends TableOptions, EncodingOptions, BadRowOptions, CsvDialect, CellFormat {
   /** True (the default) if the first row has the names. For files with none, give the names, or false for arrays of cells. */
   header?: boolean | readonly string[];
   /** How many lines to pass over at the start of each file, such as a title. */
@@ -67,21 +79,26 @@ export interface CsvFileOptions extends TableOptions, EncodingOptions, BadRowOpt
   schema?: CsvSchema;
   /** Drops spaces around cells, outside their quotes. The default is to do so if the header has them after every delimiter. */
   trim?: boolean;
-  /** Keeps rows that have nothing but delimiters, which spreadsheets write for blank ones. */
+  /** Whether a row of nothing but empty cells is kept. The default is to keep all but those at the end of a file. */
   keepBlankRows?: boolean;
+  /** Reads files whose headers differ in any way. A column that a file lacks is `null`. */
+  allowMissingColumns?: boolean;
   /** With false, each file is read by one task. That is needed only for quoted cells of many megabytes. */
   split?: boolean;
 }
 
 /** How `parquetFile` and `arrowFile` read. */
 export interface ColumnFileOptions extends TableOptions {
-  /** The only columns to read. */
+  /** The only columns to read. The type of the rows may have no others, so give it as `Pick<Fact, 'day'>`. */
   columns?: readonly string[];
-  /** Reads one of `columns` that a file does not have as `null`, instead of failing. */
+  /** Reads one of `columns` that a file does not have as `null`, instead of failing; and takes `id` and `ID` for two columns. */
   allowMissingColumns?: boolean;
-  /** With `'bigint'`, timestamps are nanoseconds since 1970, and lose nothing. The default is `'Date'`. */
+  /** With `'bigint'`, timestamps are nanoseconds since 1970. The default is `'Date'`. */
   timestamps?: 'Date' | 'bigint';
 }
+
+/** The same, where `columns` has to name every property of `Row`. */
+export type ColumnFileOptionsFor<Row> = Omit<ColumnFileOptions, 'columns'> & { columns?: NamesOfEveryColumn<Row> };
 
 /** How `objectFile` reads. */
 export interface ObjectFileOptions extends TableOptions {
@@ -123,12 +140,23 @@ export interface SaveCsvOptions extends SaveTableOptions, CsvDialect {
 
 /** How `saveAsParquetFile` writes. */
 export interface SaveParquetOptions extends SaveTableOptions<'none' | 'snappy' | 'gzip' | 'zstd' | 'brotli' | 'lz4'> {
-  /** Without it, the rows are gone through first to find one that fits them all. */
+  /** The types of some columns, or of all. The others are found from the rows. */
   schema?: Schema;
 }
 
+/** How `saveAsSequenceFile` writes. */
+export interface SaveSequenceOptions extends Pick<SaveOptions, 'overwrite' | 'singleFile'> {
+  /** With `'deflate'`, it is written in blocks with Hadoop's default codec. The default is `'none'`. */
+  compression?: 'none' | 'deflate';
+  /** The types, where they are not those of the values: `'int32'` is IntWritable, and `'int64'` LongWritable. */
+  schema?: { key?: WritableType; value?: WritableType };
+}
+
+/** The types that a SequenceFile can hold. */
+export type WritableType = 'string' | 'boolean' | 'number' | 'float32' | 'int32' | 'int64' | 'bytes';
+
 /** How `saveAsArrowFile` writes. */
 export interface SaveArrowOptions extends SaveTableOptions<'none' | 'lz4' | 'zstd'> {
-  /** Without it, the rows are gone through first to find one that fits them all. */
+  /** The types of some columns, or of all. The others are found from the rows. */
   schema?: Schema;
 }

@@ -1,4 +1,4 @@
-/** The types of single values. `number` is a 64-bit float, `timestamp` has milliseconds, and `date` is a day in UTC. */
+/** The types of single values. `number` is a 64-bit float, `timestamp` is as fine as its values, and `date` is a day in UTC. */
 export type ScalarType =
   | 'string'
   | 'boolean'
@@ -47,3 +47,25 @@ export type CsvRow<S extends CsvSchema> = {
     ? Value
     : CsvValues[S[Name] & keyof CsvValues];
 } & Record<string, string>;
+
+type RequiredKeys<Row> = keyof {
+  [Name in keyof Row as Record<never, never> extends Pick<Row, Name> ? never : Name]: 0;
+};
+
+/** One member of a union. */
+type OneOf<Union> = (Union extends unknown ? (give: () => Union) => void : never) extends (give: infer All) => void
+  ? All extends () => infer Last
+    ? Last
+    : never
+  : never;
+
+/** A tuple with an `Item` for each member of `Union`. */
+type TupleFor<Union, Item, Tuple extends unknown[] = []> = [Union] extends [never]
+  ? Tuple
+  : TupleFor<Exclude<Union, OneOf<Union>>, Item, [...Tuple, Item]>;
+
+/** A list of names that leaves out no property of `Row`, as far as the compiler can see what is in the list. */
+export type NamesOfEveryColumn<Row> =
+  | (readonly string[] & { readonly 0?: never })
+  | Readonly<TupleFor<RequiredKeys<Row>, keyof Row & string>>
+  | readonly [...TupleFor<RequiredKeys<Row>, string>, string, ...string[]];

@@ -5,6 +5,7 @@ import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
 import { type ByteReader, ByteWriter } from './bytes.js';
 import { isDense, isPlainArray, isPlainObject, setOwn } from './objects.js';
+import { dateAt, PreciseDate } from './precise-date.js';
 import { describeType } from './refusal.js';
 
 // Types sort in the order of their tags. END closes a string, bytes, an array or an object.
@@ -115,12 +116,21 @@ function writeOther(out: ByteWriter, key: unknown, depth: number): boolean {
       if (!writeKey(out, key[name], depth + 1)) exact = false;
     }
     out.byte(END);
-  } else if (types.isDate(key)) writeNumber(out, DATE, key.getTime());
+  } else if (types.isDate(key)) writeDate(out, key);
   else if (types.isUint8Array(key)) {
     writeString(out, BYTES, Buffer.from(key).toString('latin1'));
     exact = Buffer.isBuffer(key);
   } else throw badKey(key);
   return exact;
+}
+
+/** A time between two milliseconds is written as halfway between them, and then its nanoseconds. */
+function writeDate(out: ByteWriter, date: Date): void {
+  const nanos = PreciseDate.nanosOf(date);
+  writeNumber(out, DATE, date.getTime() + (nanos === 0 ? 0 : 0.5));
+  if (nanos === 0) return;
+  const at = out.skip(4);
+  out.view.setUint32(at, nanos);
 }
 
 function badKey(key: unknown): FiresteelError {
@@ -174,8 +184,10 @@ function readOther(input: ByteReader, tag: number): unknown {
     case FALSE:
     case TRUE:
       return tag === TRUE;
-    case DATE:
-      return new Date(readNumber(input));
+    case DATE: {
+      const ms = readNumber(input);
+      return Math.abs(ms % 1) === 0.5 ? dateAt(ms - 0.5, input.raw(4).readUInt32BE()) : new Date(ms);
+    }
     case BYTES:
       return Buffer.from(readString(input), 'latin1');
     default: {

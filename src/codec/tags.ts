@@ -27,6 +27,8 @@ export const CLASS = 16;
 export const NUMBERS = 17;
 /** Whatever a subclass of the writer put there. */
 export const EXTENSION = 18;
+/** A `PreciseDate`: its milliseconds, its nanoseconds past those, then its properties. */
+export const PRECISE_DATE = 19;
 /** Never starts a value, so a container can use it as a marker. */
 export const RESERVED = 127;
 /** Tags from here up are the integers 0 to 127. */

@@ -2,6 +2,7 @@
 import { ByteReader } from './bytes.js';
 import type { ClassFinder } from './classes.js';
 import { type Properties, setOwn } from './objects.js';
+import { dateAt } from './precise-date.js';
 import { readRecord } from './shapes.js';
 import { SHELLS } from './shells.js';
 import * as tags from './tags.js';
@@ -75,6 +76,12 @@ export class ValueReader {
       case tags.SHELL:
       case tags.SHELL_FILLED_LATER:
         return this.shell(tag === tags.SHELL_FILLED_LATER);
+      case tags.PRECISE_DATE: {
+        const date = dateAt(input.float64(), input.int32());
+        this.remember(date);
+        this.properties(date);
+        return date;
+      }
       case tags.CUSTOM:
         return this.custom();
       case tags.CLASS:

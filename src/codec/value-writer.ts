@@ -3,6 +3,7 @@ import { FiresteelError } from '../common/errors.js';
 import { ByteWriter } from './bytes.js';
 import type { ClassNamer } from './classes.js';
 import { areNumbers, isBuiltinPrototype, isDense, isRecord, type Properties } from './objects.js';
+import { PreciseDate } from './precise-date.js';
 import { describeType, explainRowRefusal, Refusal, within } from './refusal.js';
 import { MAX_SHAPE_SIZE, writeShape } from './shapes.js';
 import { kindOf, SHELLS } from './shells.js';
@@ -133,7 +134,16 @@ export class ValueWriter {
         }
       }
     }
-    this.shell(value, prototype);
+    if (prototype === PreciseDate.prototype) this.preciseDate(value as Date);
+    else this.shell(value, prototype);
+  }
+
+  private preciseDate(date: Date): void {
+    this.remember(date);
+    this.out.byte(tags.PRECISE_DATE);
+    this.out.float64(date.getTime());
+    this.out.int32(PreciseDate.nanosOf(date));
+    this.contents(date, 'Date');
   }
 
   protected isRecord(value: object, names: string[]): boolean {

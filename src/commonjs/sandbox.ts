@@ -2,6 +2,7 @@
 import { types } from 'node:util';
 import { forgetProgram } from '../closure/capture.js';
 import { classOfPrototype, isNative, isObject, type Properties } from '../codec/objects.js';
+import { PreciseDate } from '../codec/precise-date.js';
 import { type Realm, realm } from '../common/realm.js';
 import { Context } from '../context.js';
 import { RDD } from '../rdd/rdd.js';
@@ -39,5 +40,6 @@ export function enterSandbox(sandbox: Realm): void {
   if (sandbox.global === realm.global) return;
   if (realm.global === globalThis) for (const type of [RDD, Context]) adoptResultsOf(type.prototype);
   Object.assign(realm, sandbox);
+  Object.setPrototypeOf(PreciseDate.prototype, (sandbox.global as typeof globalThis).Date.prototype);
   forgetProgram();
 }

@@ -1,7 +1,7 @@
 // Adds the values that a file's Hive-style folders stand for to its rows.
 
 import { BadRow } from '../api/bad-row.js';
-import type { ColumnFileOptions, CsvFileOptions } from '../api/files.js';
+import type { CellFormat, ColumnFileOptions, CsvFileOptions } from '../api/files.js';
 import { isPlainObject, setOwn } from '../codec/objects.js';
 import { messageOf } from '../common/errors.js';
 import { valueOfText } from '../io/hive.js';
@@ -10,16 +10,16 @@ import type { SplitFile } from '../io/splits.js';
 import { unreadable } from '../io/unreadable.js';
 import { converterOf } from './csv/cells.js';
 
-type Options = Pick<ColumnFileOptions, 'columns'> & Pick<CsvFileOptions, 'schema'>;
+type Options = Pick<ColumnFileOptions, 'columns'> & Pick<CsvFileOptions, 'schema'> & CellFormat;
 
 /** In CSV it is a cell like any other. */
 function makerOf(
   path: string,
   [name, text, kind]: FolderColumn,
   isCsv: boolean,
-  { schema = {} }: Options,
+  { schema = {}, ...format }: Options,
 ): () => unknown {
-  const convert = isCsv && Object.hasOwn(schema, name) ? converterOf(name, schema[name]) : undefined;
+  const convert = isCsv && Object.hasOwn(schema, name) ? converterOf(name, schema[name], format) : undefined;
   const make = (): unknown =>
     isCsv ? (convert ?? String)(text ?? '') : text === null ? null : valueOfText(text, kind);
   try {

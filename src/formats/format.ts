@@ -32,6 +32,8 @@ export type Emit = (bytes: Uint8Array) => void;
 export interface RowWriter {
   add(row: unknown): void;
   finish(): void;
+  /** How many cells of CSV have been given an apostrophe. */
+  readonly escapedCount?: number;
 }
 
 /** Loads what the options need, and gives a function that starts a file. */

@@ -1,7 +1,17 @@
 // The formats, by name.
+import { loadZstdDecoder } from '../io/decompress.js';
 import type { Reader, WriterLoader } from './format.js';
 
+/** Each of these reads a file as one row: its schema. */
+export const SCHEMA_READERS = {
+  csvSchema: async () => (await import('./csv/reader.js')).readCsvSchema,
+  parquetSchema: async () => (await import('./parquet/reader.js')).readParquetSchema,
+  arrowSchema: async () => (await import('./arrow/reader.js')).readArrowSchema,
+  sequenceSchema: async () => (await import('./sequence/reader.js')).readSequenceSchema,
+};
+
 export const READERS = {
+  ...SCHEMA_READERS,
   text: async () => (await import('./text/reader.js')).readLines,
   wholeText: async () => (await import('./text/whole-files.js')).readWholeText,
   binary: async () => (await import('./text/whole-files.js')).readBytes,
@@ -9,6 +19,7 @@ export const READERS = {
   csv: async () => (await import('./csv/reader.js')).readCsv,
   parquet: async () => (await import('./parquet/reader.js')).readParquet,
   arrow: async () => (await import('./arrow/reader.js')).readArrow,
+  sequence: async () => loadZstdDecoder().then(async () => (await import('./sequence/reader.js')).readSequence),
   objects: async () => (await import('./objects.js')).readObjects,
 } satisfies Record<string, () => Promise<Reader<never>>>;
 
@@ -18,10 +29,12 @@ export const WRITERS = {
   csv: async () => (await import('./csv/writer.js')).loadCsvWriter,
   parquet: async () => (await import('./parquet/writer.js')).loadParquetWriter,
   arrow: async () => (await import('./arrow/writer.js')).loadArrowWriter,
+  sequence: async () => (await import('./sequence/writer.js')).loadSequenceWriter,
   objects: async () => (await import('./objects.js')).loadObjectWriter,
 } satisfies Record<string, () => Promise<WriterLoader<never>>>;
 
 export type ReadFormat = keyof typeof READERS;
+export type SchemaFormat = keyof typeof SCHEMA_READERS;
 export type WriteFormat = keyof typeof WRITERS;
 export type OptionsToRead<Name extends ReadFormat> = Parameters<Awaited<ReturnType<(typeof READERS)[Name]>>>[3];
 export type OptionsToWrite<Name extends WriteFormat> = Parameters<Awaited<ReturnType<(typeof WRITERS)[Name]>>>[0];

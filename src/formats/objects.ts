@@ -18,6 +18,7 @@ import { KB } from '../common/text.js';
 import type { OpenFile } from '../io/open-file.js';
 import { unreadable } from '../io/unreadable.js';
 import type { Emit, ReadContext, RowWriter, WriteContext } from './format.js';
+import { wrongFormat } from './signatures.js';
 
 const MAGIC = Buffer.from('FSOBJECT');
 const VERSION = 1;
@@ -92,7 +93,7 @@ export function loadObjectWriter(
 function indexOf(file: OpenFile): Index {
   const head = file.read(0, HEAD_BYTES);
   if (head.length < HEAD_BYTES || !head.subarray(0, MAGIC.length).equals(MAGIC)) {
-    throw unreadable(file.path, "is not an object file of firesteel's. Only saveAsObjectFile writes those");
+    throw wrongFormat(file, "an object file of firesteel's, or is damaged", '.objects');
   }
   const version = head.readUInt32LE(MAGIC.length);
   if (version !== VERSION)

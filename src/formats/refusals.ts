@@ -1,9 +1,10 @@
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
+import { showColumn } from './schema/types.js';
 
 /** `path` leads from the row to the value. */
 export function badColumn(path: string[], fault: string, remedy: string): FiresteelError {
-  const column = path.length === 0 ? 'a row' : `the column ${path.slice(0, 8).join('.').replaceAll('.[]', '[]')}`;
+  const column = path.length === 0 ? 'a row' : `the column ${showColumn(path)}`;
   return new FiresteelError('BAD_ROW', `Cannot write ${column}: it ${fault}. ${remedy}`);
 }
 

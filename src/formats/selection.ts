@@ -2,6 +2,9 @@ import type { ColumnFileOptions } from '../api/files.js';
 import { show } from '../common/text.js';
 import { unreadable } from '../io/unreadable.js';
 
+import type { Struct, Type } from './schema/types.js';
+import { foldedName } from './schema/unify.js';
+
 /** `folderColumns` are those that the file's folders give. */
 export type Selection = ColumnFileOptions & { folderColumns?: string[] };
 
@@ -21,10 +24,28 @@ export function select(
       );
     }
     if (index < 0 && folderColumns.includes(name)) return [];
-    if (index >= 0 || allowMissingColumns) return [[name, index]];
+    if (index >= 0) return [[name, index]];
+    const similar = names.find((own) => foldedName(own) === foldedName(name) && !columns.includes(own));
+    if (similar !== undefined) {
+      const remedy = 'If the files differ, put both in `columns`, with `allowMissingColumns`';
+      throw unreadable(path, `has no column ${show(name)}, but has ${show(similar)}. ${remedy}`);
+    }
+    if (allowMissingColumns) return [[name, index]];
     throw unreadable(
       path,
       `has no column ${show(name)}. Its columns are ${names.join(', ')}. To read it as null, set \`allowMissingColumns\``,
     );
   });
+}
+
+/** The types of the file's own columns that are selected. */
+export function selectedSchema(
+  path: string,
+  names: string[],
+  options: Selection,
+  typeAt: (index: number) => Type,
+): Struct {
+  // A file with no columns was saved from no rows, and lacks nothing.
+  const own = names.length === 0 ? [] : select(path, names, options).filter(([, index]) => index >= 0);
+  return { kind: 'struct', fields: new Map(own.map(([name, index]) => [name, typeAt(index)])) };
 }

@@ -1,5 +1,7 @@
+const SHORT_RUN = 48;
+
 /** The data ended in the middle of something. */
-export class EndOfData extends Error {
+class EndOfData extends Error {
   constructor() {
     super('it is cut short');
   }
@@ -31,6 +33,11 @@ export class ChunkReader {
     return false;
   }
 
+  /** Whether the next byte is this one. */
+  startsWith(byte: number): boolean {
+    return !this.isAtEnd() && this.chunk[this.at] === byte;
+  }
+
   readByte(): number {
     if (this.isAtEnd()) throw new EndOfData();
     return this.chunk[this.at++];
@@ -40,10 +47,13 @@ export class ChunkReader {
   read(into: Uint8Array, offset: number, length: number): number {
     for (let filled = 0; filled < length; ) {
       if (this.isAtEnd()) throw new EndOfData();
-      const part = this.chunk.subarray(this.at, this.at + length - filled);
-      into.set(part, offset + filled);
-      filled += part.length;
-      this.at += part.length;
+      const { chunk, at } = this;
+      const count = Math.min(length - filled, chunk.length - at);
+      // A view costs more than copying a few bytes does.
+      if (count > SHORT_RUN) into.set(chunk.subarray(at, at + count), offset + filled);
+      else for (let i = 0; i < count; i++) into[offset + filled + i] = chunk[at + i];
+      filled += count;
+      this.at += count;
     }
     return length;
   }

@@ -16,6 +16,8 @@ interface Bunzip {
 type BunzipClass = new (input: ChunkReader, output: { writeByte(byte: number): void }) => Bunzip;
 
 const OUTPUT_BYTES = 64 * KB;
+/** seek-bzip's code for a kind of block that it does not read. */
+const RANDOMIZED_BLOCK = -7;
 const ZSTD_INPUT_BYTES = 16 * KB;
 
 let zstd: ZSTDDecoder | undefined;
@@ -83,6 +85,11 @@ export function* expandBzip2(chunks: Iterable<Uint8Array>): Generator<Buffer> {
       if (stream.reader.read(32) >>> 0 !== stream.streamCRC) throw new Error('it fails its checksum');
     }
     yield buffer.subarray(0, length);
+  } catch (error) {
+    if (Reflect.get(error as object, 'errorCode') !== RANDOMIZED_BLOCK) throw error;
+    throw new Error(
+      'it has a randomized block, which Hadoop writes for very repetitive data and the bzip2 command reads',
+    );
   } finally {
     input.close();
   }

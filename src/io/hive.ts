@@ -1,4 +1,5 @@
 // Hive-style partitioning: a folder `column=value` stands for that value in all the rows under it.
+import { dateOfIsoText, isoTextOf } from '../codec/precise-date.js';
 import { FiresteelError } from '../common/errors.js';
 import { show } from '../common/text.js';
 
@@ -32,8 +33,7 @@ function textOf(column: string, value: unknown): [ValueKind, string] {
   if (value instanceof Date && /^\d{4}-/.test(value.toJSON())) {
     return [
       'Date',
-      value
-        .toISOString()
+      isoTextOf(value)
         .replace(/(T00:00:00\.000|\.000)?Z$/, '')
         .replace('T', ' '),
     ];
@@ -82,6 +82,6 @@ export function valueOfText(text: string, kind: ValueKind): unknown {
   if (kind === 'bigint') return /^-?\d+$/.test(text) ? BigInt(text) : undefined;
   if (kind === 'boolean') return /^(true|false)$/.test(text) ? text === 'true' : undefined;
   if (kind === 'number') return String(Number(text)) === text ? Number(text) : undefined;
-  const date = new Date(text.length > 10 ? `${text.replace(' ', 'T')}Z` : text);
+  const date = dateOfIsoText(text.length > 10 ? `${text.replace(' ', 'T')}Z` : text);
   return Number.isNaN(date.getTime()) ? undefined : date;
 }

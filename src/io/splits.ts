@@ -7,7 +7,15 @@ import { CONCURRENT_REQUESTS, type InputFile } from '../stores/store.js';
 import { compressionOf } from './compression.js';
 import type { FolderColumn } from './partition-columns.js';
 
-export type SplitFile = InputFile & { columns?: FolderColumn[] };
+/** What a value of one file has to become, to be of the type that the whole read has. */
+export type ValueChange =
+  | { to: 'bigint' | 'number' | 'nanos' }
+  | { to: 'decimal'; suffix: string }
+  | { to: 'list'; item: ValueChange }
+  | { to: 'map'; key?: ValueChange; value?: ValueChange }
+  | { to: 'struct'; missing: string[]; fields: [string, ValueChange][] };
+
+export type SplitFile = InputFile & { columns?: FolderColumn[]; change?: ValueChange };
 
 /** The records of a file that start at or after `start`, and before `end`. */
 export interface FileRange {

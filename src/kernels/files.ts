@@ -1,9 +1,8 @@
 // The task's half of reading and saving files.
 import type { Reader, RowWriter, WriterLoader } from '../formats/format.js';
-import { READERS, type ReadFormat, WRITERS, type WriteFormat } from '../formats/index.js';
+import { READERS, type ReadFormat, SCHEMA_READERS, WRITERS, type WriteFormat } from '../formats/index.js';
 import { asRecord } from '../formats/refusals.js';
-import { emptySchema, widenNames, widenSchema } from '../formats/schema/infer.js';
-import type { Struct } from '../formats/schema/types.js';
+import { conformed } from '../formats/schema/conform.js';
 import type { Part, Staging } from '../io/commit.js';
 import { compressionOf } from '../io/compression.js';
 import { loadZstdDecoder } from '../io/decompress.js';
@@ -12,13 +11,14 @@ import { type NewFile, newFile } from '../io/new-file.js';
 import { OpenFile } from '../io/open-file.js';
 import type { FileRange } from '../io/splits.js';
 import { childOf } from '../stores/paths.js';
+import { asPair } from './checks.js';
 import { ArraySource, type Source } from './sources.js';
 import type { RowSink, TaskEnv } from './task-env.js';
 
 /** Small remote files are fetched this many ahead, so that a task does not wait for each in turn. */
 const FILES_AHEAD = 8;
-/** The name of a file says nothing of what is in these. */
-const RAW: ReadFormat[] = ['binary', 'parquet', 'arrow', 'objects'];
+/** These expand a file whose name says that it is compressed. */
+const TEXTUAL: ReadFormat[] = ['text', 'wholeText', 'jsonl', 'csv', 'csvSchema'];
 
 export async function readFiles(
   task: TaskEnv,
@@ -36,7 +36,7 @@ export async function readFiles(
     try {
       for (const [i, { file, start, end }] of ranges.entries()) {
         for (const ahead of ranges.slice(i + opened.length, i + FILES_AHEAD))
-          opened.push(new OpenFile(ahead.file, task.streams, RAW.includes(format)));
+          opened.push(new OpenFile(ahead.file, task.streams, !TEXTUAL.includes(format)));
         const rows = read(
           opened[0],
           start,
@@ -44,7 +44,11 @@ export async function readFiles(
           { ...options, folderColumns: file.columns?.map(([name]) => name) },
           context,
         );
-        yield* withFolderColumns?.(rows, file, format === 'csv', options) ?? rows;
+        if (format in SCHEMA_READERS) yield [...rows].flat().map((schema) => ({ schema, paths: [file.path] }));
+        else {
+          const placed = withFolderColumns?.(rows, file, format === 'csv', options) ?? rows;
+          yield* file.change === undefined ? placed : conformed(placed, file.path, file.change);
+        }
         opened.shift()?.close();
       }
     } finally {
@@ -56,21 +60,8 @@ export async function readFiles(
   return new ArraySource(source);
 }
 
-/** Finds the columns of a partition's rows, or with `isTyped` their types too. With `isPlaced`, the rows are from `byFolder`. */
-export function findColumns(_: TaskEnv, isTyped: boolean, isPlaced: boolean): RowSink<Struct> {
-  const schema = emptySchema();
-  const widen = isTyped ? widenSchema : widenNames;
-  return {
-    add(row: unknown): boolean {
-      widen(schema, isPlaced ? (row as Placed)[1] : row);
-      return false;
-    },
-    finish: () => schema,
-  };
-}
-
 /** A row without its partition columns, after the JSON of its `placeOf`. */
-type Placed = [place: string, rest: object];
+export type Placed = [place: string, rest: object];
 
 export function byFolder(_: TaskEnv, columns: string[]): (row: unknown) => Placed {
   let last: { values: unknown[]; place: string } | undefined;
@@ -85,6 +76,18 @@ export function byFolder(_: TaskEnv, columns: string[]): (row: unknown) => Place
   };
 }
 
+/** A SequenceFile is read and written as a table of two columns. */
+export function pairOfColumns(_: TaskEnv): (row: { key: unknown; value: unknown }) => [unknown, unknown] {
+  return (row) => [row.key, row.value];
+}
+
+export function columnsOfPair(task: TaskEnv): (row: unknown) => object {
+  return (row) => {
+    const [key, value] = asPair(row, task.label);
+    return { key, value };
+  };
+}
+
 export interface SaveJob {
   format: WriteFormat;
   options: object;
@@ -96,7 +99,7 @@ export interface SaveJob {
   isPlaced: boolean;
 }
 
-export type SavedPart = Part & { kinds: Sighting[] };
+export type SavedPart = Part & { kinds: Sighting[]; escapedCount?: number };
 
 export async function saveFiles(
   task: TaskEnv,
@@ -107,8 +110,12 @@ export async function saveFiles(
   let current: { place: string; file: NewFile; writer: RowWriter } | undefined;
 
   const finishFile = (): void => {
-    current?.writer.finish();
-    if (current !== undefined) parts[parts.length - 1].receipt = current.file.finish();
+    if (current === undefined) return;
+    current.writer.finish();
+    Object.assign(parts[parts.length - 1], {
+      receipt: current.file.finish(),
+      escapedCount: current.writer.escapedCount,
+    });
   };
   const startFile = (place: string): RowWriter => {
     finishFile();

@@ -9,5 +9,6 @@ export * from './map-async.js';
 export * from './numbers.js';
 export * from './operators.js';
 export * from './pipe.js';
+export * from './schemas.js';
 export * from './sinks.js';
 export * from './steps.js';

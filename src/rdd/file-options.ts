@@ -1,9 +1,17 @@
 // Checks the options of readers and writers, and gives them as their formats take them.
-import type { BadRowOptions, ColumnFileOptions, CsvDialect, CsvFileOptions, EncodingOptions } from '../api/files.js';
+import type {
+  BadRowOptions,
+  CellFormat,
+  ColumnFileOptions,
+  CsvDialect,
+  CsvFileOptions,
+  EncodingOptions,
+} from '../api/files.js';
 import type { CsvSchema, Schema } from '../api/schema.js';
 import type { Call } from '../closure/capture.js';
 import { isPlainObject } from '../codec/objects.js';
 import { CELL_TYPES } from '../formats/csv/cells.js';
+import { isDatePattern, PATTERN_LETTERS } from '../formats/csv/dates.js';
 import { parseType, type Struct, TYPE_NAMES } from '../formats/schema/types.js';
 import type { Encoding } from '../formats/text/decoder.js';
 import {
@@ -19,6 +27,7 @@ import {
 export const ENCODING = ['encoding', 'onBadBytes'] as const;
 export const BAD_ROWS = ['onBadRow', 'badRows'] as const;
 export const DIALECT = ['delimiter', 'quote', 'escape', 'escapeFormulas'] as const;
+export const CELL_FORMAT = ['nullValues', 'decimalMark', 'dateFormat', 'timestampFormat'] as const;
 
 /** These would take text that is wrong: `Boolean('false')` is true, and `Number('')` is 0. */
 const STRICTER: Map<unknown, CsvSchema[string]> = new Map<unknown, CsvSchema[string]>([
@@ -74,20 +83,34 @@ function csvSchemaOf(call: Call, schema: CsvSchema): CsvSchema {
   return Object.fromEntries(entries);
 }
 
+function cellFormatOf(call: Call, options: CellFormat): CellFormat {
+  const { nullValues = [], decimalMark, dateFormat, timestampFormat } = options;
+  if (!Array.isArray(nullValues) || nullValues.some((word) => typeof word !== 'string'))
+    throw badArgument(call, 'an array of strings for `nullValues`', nullValues);
+  if (decimalMark !== undefined) checkChoice(call, 'decimalMark', decimalMark, ['.', ',']);
+  for (const [name, pattern] of Object.entries({ dateFormat, timestampFormat })) {
+    if (pattern !== undefined && !isDatePattern(pattern))
+      throw badArgument(call, `a \`${name}\` such as 'dd.MM.yyyy', made of ${PATTERN_LETTERS}`, pattern);
+  }
+  return { nullValues, decimalMark, dateFormat, timestampFormat };
+}
+
 export function csvReadingOf(call: Call, options: CsvFileOptions): CsvFileOptions & Encoding {
-  const { header = true, skipLines = 0, schema, trim, keepBlankRows } = options;
-  checkSwitches(call, options, 'trim', 'keepBlankRows', 'split');
+  const { header = true, skipLines = 0, schema, trim, keepBlankRows, allowMissingColumns } = options;
+  checkSwitches(call, options, 'trim', 'keepBlankRows', 'split', 'allowMissingColumns');
   if (header === false && schema !== undefined)
     throw badArgument(call, 'names in `header` to go with a `schema`', header);
   return {
     ...encodingOf(call, options),
     ...badRowsOf(call, options),
     ...dialectOf(call, options),
+    ...cellFormatOf(call, options),
     ...(schema !== undefined && { schema: csvSchemaOf(call, schema) }),
     header: typeof header === 'boolean' ? header : checkNames(call, 'header', header),
     skipLines: checkCount(call, skipLines),
     trim,
     keepBlankRows,
+    allowMissingColumns,
   };
 }
 
@@ -96,7 +119,7 @@ export function selectionOf(call: Call, options: ColumnFileOptions): ColumnFileO
   checkSwitches(call, options, 'allowMissingColumns');
   checkChoice(call, 'timestamps', timestamps, ['Date', 'bigint']);
   return {
-    columns: columns === undefined ? undefined : checkNames(call, 'columns', columns),
+    columns: columns === undefined ? undefined : (checkNames(call, 'columns', columns) as string[]),
     allowMissingColumns,
     timestamps,
   };

@@ -3,6 +3,7 @@ import type { BadRow } from '../api/bad-row.js';
 import type {
   Bytes,
   ColumnFileOptions,
+  ColumnFileOptionsFor,
   CsvFileOptions,
   EncodingOptions,
   JsonlFileOptions,
@@ -14,16 +15,18 @@ import type {
 } from '../api/files.js';
 import type { CsvRow, CsvSchema } from '../api/schema.js';
 import { type Call, capture } from '../closure/capture.js';
-import type { OptionsToRead, ReadFormat } from '../formats/index.js';
+import type { OptionsToRead, ReadFormat, SchemaFormat } from '../formats/index.js';
 import { listFiles } from '../io/listing.js';
 import { folderColumnsOf } from '../io/partition-columns.js';
 import { addHosts, type FileRange, planSplits } from '../io/splits.js';
+import * as kernels from '../kernels/index.js';
 import type { JobRunner } from '../plan/job-runner.js';
 import { absolute } from '../stores/paths.js';
 import { badArgument, called, checkOptions, checkPartitions, checkStorePath } from './arguments.js';
 import {
   BAD_ROWS,
   badRowsOf,
+  CELL_FORMAT,
   checkDelimiter,
   csvReadingOf,
   DIALECT,
@@ -31,13 +34,26 @@ import {
   encodingOf,
   selectionOf,
 } from './file-options.js';
+import { type SchemaReading, shareSchema, sourceSchemas } from './file-schemas.js';
 import { Lineage } from './lineage.js';
 import { RDD } from './rdd.js';
+import { kernelStep } from './recipes.js';
 import { classesSavedUnder } from './save.js';
 
 const TABLE = ['minPartitions', 'basePath'] as const;
 const COLUMNS = [...TABLE, 'columns', 'allowMissingColumns', 'timestamps'] as const;
 const WHOLE_FILES: ReadFormat[] = ['wholeText', 'binary'];
+const TABLES: ReadFormat[] = ['jsonl', 'csv', 'parquet', 'arrow', 'objects'];
+
+function columnSchemas(format: SchemaFormat, options: ColumnFileOptions): SchemaReading {
+  return {
+    format,
+    options,
+    allowsSimilarNames: options.allowMissingColumns,
+    hasChosenColumns: options.columns !== undefined,
+    hasBigintTimestamps: options.timestamps === 'bigint',
+  };
+}
 
 function optionsOf<T extends ReadOptions>(call: Call, options: number | T, names: readonly (keyof T & string)[]): T {
   return typeof options === 'number' ? ({ minPartitions: options } as T) : checkOptions(call, options, [...names]);
@@ -60,6 +76,7 @@ export abstract class FileReaders {
     given: TableOptions & Pick<CsvFileOptions, 'split'>,
     format: Format,
     options: OptionsToRead<Format>,
+    schemaReading?: SchemaReading,
   ): RDD<T> {
     const { driver } = this;
     const [names, cwd] = [pathsOf(call, paths), process.cwd()];
@@ -68,25 +85,39 @@ export abstract class FileReaders {
     const isSplittable = given.split !== false && !WHOLE_FILES.includes(format);
     const shipment = capture(call, [format, options]);
     let splits: FileRange[][] = [];
-    const lineage = new Lineage(driver, call, [], {
+    let fileCount = 0;
+    const lineage: Lineage = new Lineage(driver, call, [], {
       detail: names.length > 3 ? `${names.slice(0, 3).join(', ')} and ${names.length - 3} more` : names.join(', '),
       async shape() {
         const listed = await listFiles(names, cwd);
-        const columns =
-          format === 'text' || WHOLE_FILES.includes(format) ? [] : await folderColumnsOf(listed, basePath);
+        const columns = TABLES.includes(format)
+          ? await folderColumnsOf(
+              listed,
+              basePath,
+              names.map((name) => absolute(name, cwd)),
+            )
+          : [];
+        fileCount = listed.length;
         const files = listed.map(({ root: _, ...file }, i) => ({ ...file, columns: columns[i] }));
         splits = planSplits(files, minPartitions, driver.defaultParallelism, isSplittable);
         if (driver.isRemote) await addHosts(splits);
         return { numPartitions: splits.length, files: files.map(({ path }) => path) };
       },
-      plan: () => ({ op: { kind: 'files', parcel: shipment.parcel.id }, splits, shipments: [shipment] }),
+      async plan() {
+        // CSV has no types for a save to keep, and one header has no other to disagree with.
+        if (schemaReading !== undefined && (format !== 'csv' || fileCount > 1)) {
+          const schema = await shareSchema(driver, call, splits, schemaReading);
+          if (format !== 'csv') sourceSchemas.set(lineage, schema);
+        }
+        return { op: { kind: 'files', parcel: shipment.parcel.id }, splits, shipments: [shipment] };
+      },
     });
     return new RDD(lineage);
   }
 
   /**
    * The lines of text files, in order. A folder is read with its subfolders, apart from names that start with `_` or
-   * `.`, and `.gz` files are inflated.
+   * `.`, and `.gz`, `.zst` and `.bz2` files are expanded.
    */
   textFile(paths: Paths, options: number | TextFileOptions = {}): RDD<string> {
     const call = called('textFile');
@@ -97,7 +128,7 @@ export abstract class FileReaders {
     });
   }
 
-  /** A pair for each file: its path, and all of its text. `.gz` files are inflated. */
+  /** A pair for each file: its path, and all of its text. `.gz`, `.zst` and `.bz2` files are expanded. */
   wholeTextFiles(
     paths: Paths,
     options: number | (ReadOptions & EncodingOptions) = {},
@@ -118,7 +149,10 @@ export abstract class FileReaders {
     paths: Paths,
     options: JsonlFileOptions & { onBadRow: 'keep' },
   ): RDD<T | BadRow>;
-  /** The value on each line of JSON Lines files. An integer that a number cannot hold is a bigint. `T` is not checked. */
+  /**
+   * The value on each line of JSON Lines files, or the items of a file that is one array. An integer that a number cannot
+   * hold is a bigint. `T` is not checked.
+   */
   jsonlFile<T = Record<string, unknown>>(paths: Paths, options?: number | JsonlFileOptions): RDD<T>;
   jsonlFile(paths: Paths, options: number | JsonlFileOptions = {}): RDD<unknown> {
     const call = called('jsonlFile');
@@ -143,29 +177,42 @@ export abstract class FileReaders {
   csvFile(paths: Paths, options?: number | CsvFileOptions): RDD<Record<string, string>>;
   csvFile(paths: Paths, options: number | CsvFileOptions = {}): RDD<unknown> {
     const call = called('csvFile');
-    const own = ['header', 'skipLines', 'schema', 'trim', 'keepBlankRows', 'split'] as const;
-    const all = optionsOf(call, options, [...TABLE, ...ENCODING, ...BAD_ROWS, ...DIALECT, ...own]);
-    return this.files(call, paths, all, 'csv', csvReadingOf(call, all));
+    const own = ['header', 'skipLines', 'schema', 'trim', 'keepBlankRows', 'split', 'allowMissingColumns'] as const;
+    const all = optionsOf(call, options, [...TABLE, ...ENCODING, ...BAD_ROWS, ...DIALECT, ...CELL_FORMAT, ...own]);
+    const reading = csvReadingOf(call, all);
+    const { schema: _schema, badRows: _badRows, ...head } = reading;
+    const headers: SchemaReading = { format: 'csvSchema', options: head, allowsSimilarNames: all.allowMissingColumns };
+    return this.files(call, paths, all, 'csv', reading, reading.header === true ? headers : undefined);
   }
 
   /** The rows of Parquet files, as plain objects. A timestamp is a Date, a 64-bit integer a bigint, and a decimal its exact text. */
   parquetFile<T extends object = Record<string, unknown>>(
     paths: Paths,
-    options: number | ColumnFileOptions = {},
+    options: number | ColumnFileOptionsFor<NoInfer<T>> = {},
   ): RDD<T> {
     const call = called('parquetFile');
-    const all = optionsOf(call, options, COLUMNS);
-    return this.files(call, paths, all, 'parquet', selectionOf(call, all));
+    const all = optionsOf(call, options as number | ColumnFileOptions, COLUMNS);
+    const selection = selectionOf(call, all);
+    return this.files(call, paths, all, 'parquet', selection, columnSchemas('parquetSchema', selection));
   }
 
   /** The rows of Arrow IPC files or streams (Feather too), with the same types as `parquetFile` gives. */
   arrowFile<T extends object = Record<string, unknown>>(
     paths: Paths,
-    options: number | ColumnFileOptions = {},
+    options: number | ColumnFileOptionsFor<NoInfer<T>> = {},
   ): RDD<T> {
     const call = called('arrowFile');
-    const all = optionsOf(call, options, COLUMNS);
-    return this.files(call, paths, all, 'arrow', selectionOf(call, all));
+    const all = optionsOf(call, options as number | ColumnFileOptions, COLUMNS);
+    const selection = selectionOf(call, all);
+    return this.files(call, paths, all, 'arrow', selection, columnSchemas('arrowSchema', selection));
+  }
+
+  /** The pairs in Hadoop's SequenceFiles. Text is a string, LongWritable a bigint, and BytesWritable a Uint8Array. */
+  sequenceFile<K = unknown, V = unknown>(paths: Paths, options: number | ReadOptions = {}): RDD<[K, V]> {
+    const call = called('sequenceFile');
+    const all = optionsOf(call, options, ['minPartitions']);
+    const { lineage } = this.files(call, paths, all, 'sequence', {}, { format: 'sequenceSchema', options: {} });
+    return new RDD(kernelStep(lineage, call, 'map', kernels.pairOfColumns, []));
   }
 
   /** The rows that `saveAsObjectFile` wrote, exactly. For instances that another program saved, give their `classes`. */

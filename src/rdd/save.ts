@@ -2,10 +2,10 @@
 import type { SaveTableOptions } from '../api/files.js';
 import { type Call, showCall } from '../closure/capture.js';
 import { FiresteelError } from '../common/errors.js';
-import { show } from '../common/text.js';
+import { notify, show } from '../common/text.js';
 import type { WriteFormat } from '../formats/index.js';
 import { badColumn } from '../formats/refusals.js';
-import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
+import { emptySchema } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
 import { compressionOf } from '../io/compression.js';
 import { type KeptColumn, openDestination } from '../io/destination.js';
@@ -17,6 +17,7 @@ import { absolute, namesBelow } from '../stores/paths.js';
 import { badArgument, checkChoice, checkNames, checkStorePath, checkSwitches } from './arguments.js';
 import { runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
+import { checkFitsTable, findNames, findTypes, type Typing, tableSchemas } from './output-schema.js';
 import { coalesced, groupedInPlace, inOnePartition, kernelStep } from './recipes.js';
 
 export interface Saving {
@@ -26,8 +27,9 @@ export interface Saving {
   extension: string;
   /** Whether gzip is of the whole file, whose name then has to say so. */
   isText?: boolean;
-  /** What has to be known of all the rows before any is written. */
-  finds?: 'names' | 'types';
+  /** With either of these, the rows are gone through before any is written: for their columns, or their types too. */
+  needsNames?: boolean;
+  typing?: Typing;
   /** The format's own options, given what was found and the columns that go in the folders' names. */
   optionsFor?(found: Struct, partitionBy: string[]): object;
 }
@@ -65,6 +67,15 @@ function kindsOf(columns: string[], parts: SavedPart[], kept: KeptColumn[]): Mar
     if (other === undefined) return [name, kind];
     throw badColumn([name], `names folders, and has both ${kind}s and ${other}s`, 'Map its values to one type.');
   });
+}
+
+function reportEscapes(call: Call, parts: SavedPart[]): void {
+  const count = parts.reduce((sum, { escapedCount = 0 }) => sum + escapedCount, 0);
+  if (count === 0) return;
+  notify(
+    `${showCall(call)} put an apostrophe before ${count} ${count === 1 ? 'cell' : 'cells'} that a spreadsheet would run ` +
+      'as a formula. csvFile drops it, and other tools keep it. To write such cells as they are, set escapeFormulas: false.',
+  );
 }
 
 /** A cache of its own, so that the user's code runs once and in parallel, however the rows are gone through. */
@@ -124,22 +135,27 @@ export async function save(
 
   const write = async (rows: Lineage): Promise<void> => {
     const staging = await output.begin(exists);
-    const found =
-      how.finds === undefined ? [] : await runKernel(rows, call, kernels.findColumns, how.finds === 'types', isPlaced);
-    const columns = found.reduce((a, b) => mergeTypes(a, b) as Struct, emptySchema());
+    const { typing } = how;
+    const isAdded = typing !== undefined && exists && overwrite === 'partitions';
+    const table = isAdded ? await tableSchemas(runner, call, destination, typing) : [];
+    let columns = emptySchema();
+    if (typing !== undefined) columns = await findTypes(rows, call, isPlaced, typing, table);
+    else if (how.needsNames) columns = await findNames(rows, call, isPlaced);
     const arranged = isSingleFile ? inOnePartition(rows, call) : isPlaced ? groupedInPlace(rows, call) : rows;
     const job = {
       format: how.format,
-      options: { compression, ...how.optionsFor?.(columns, partitionBy) },
+      options: { compression, isSingleFile, ...how.optionsFor?.(columns, partitionBy) },
       staging,
       digits: Math.max(5, String(numPartitions - 1).length),
       extension: how.extension + (isGzipped ? '.gz' : ''),
       isPlaced,
     };
     const parts = (await runKernel(arranged, call, kernels.saveFiles, job)).flat();
+    checkFitsTable(destination, table, columns, parts);
     await output.commit(parts, { partitionBy: kindsOf(partitionBy, parts, kept) });
+    reportEscapes(call, parts);
   };
-  const isCopied = how.finds !== undefined || (isSingleFile && numPartitions > 1);
+  const isCopied = how.typing !== undefined || how.needsNames || (isSingleFile && numPartitions > 1);
   await runner.folders.withGuard(output, () => (isCopied ? withCopy(placed, call, write) : write(placed)));
   const types = [...(await lineage.node()).classes].flatMap(({ classes }) =>
     classes.map(({ type }) => type as unknown as Class),

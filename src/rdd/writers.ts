@@ -4,29 +4,31 @@ import type {
   SaveCsvOptions,
   SaveOptions,
   SaveParquetOptions,
+  SaveSequenceOptions,
   SaveTableOptions,
 } from '../api/files.js';
 import type { Schema } from '../api/schema.js';
 import type { Call } from '../closure/capture.js';
-import type { OptionsToWrite } from '../formats/index.js';
+import type { OptionsToWrite, SchemaFormat } from '../formats/index.js';
 import type { Struct } from '../formats/schema/types.js';
+import * as kernels from '../kernels/index.js';
 import { called, checkNames, checkOptions, checkSwitches } from './arguments.js';
 import { RDDBase } from './base.js';
 import { DIALECT, dialectOf, schemaOf } from './file-options.js';
 import type { RDD } from './rdd.js';
+import { kernelStep } from './recipes.js';
 import { type Saving, save } from './save.js';
 
 const COMMON = ['overwrite', 'compression', 'singleFile'] as const;
 const TABLE = [...COMMON, 'partitionBy'] as const;
 const TEXT = { compressions: ['none', 'gzip'], isText: true };
 
-function withSchema(call: Call, schema: Schema | undefined): Pick<Saving, 'finds' | 'optionsFor'> {
-  const given = schema === undefined ? undefined : schemaOf(call, schema);
+function typed(call: Call, format: SchemaFormat, schema: Schema | undefined): Pick<Saving, 'typing' | 'optionsFor'> {
   const optionsFor = (found: Struct, partitionBy: string[]): object => {
-    const fields = [...(given ?? found).fields].filter(([name]) => !partitionBy.includes(name));
+    const fields = [...found.fields].filter(([name]) => !partitionBy.includes(name));
     return { schema: { kind: 'struct', fields: new Map(fields) } satisfies Struct };
   };
-  return { finds: given === undefined ? 'types' : undefined, optionsFor };
+  return { typing: { format, declared: schema === undefined ? undefined : schemaOf(call, schema) }, optionsFor };
 }
 
 /** Each of these writes `part-00000`, `part-00001`… and `_SUCCESS` in the folder `path`, which appears whole or not at all. */
@@ -68,8 +70,14 @@ export abstract class RDDWriters extends RDDBase {
       const names = (given ?? [...found.fields.keys()]).filter((name) => !partitionBy.includes(name));
       return { ...dialect, header, bom, columns: names };
     };
-    const finds = given === undefined ? 'names' : undefined;
-    await save(this.lineage, call, path, options, { ...TEXT, format: 'csv', extension: '.csv', finds, optionsFor });
+    const needsNames = given === undefined;
+    await save(this.lineage, call, path, options, {
+      ...TEXT,
+      format: 'csv',
+      extension: '.csv',
+      needsNames,
+      optionsFor,
+    });
   }
 
   /** Saves objects as Parquet, with one schema for all parts. A value that does not fit its column is refused. */
@@ -81,7 +89,7 @@ export abstract class RDDWriters extends RDDBase {
       format: 'parquet',
       extension: '.parquet',
       compressions,
-      ...withSchema(call, schema),
+      ...typed(call, 'parquetSchema', schema),
     });
   }
 
@@ -94,7 +102,23 @@ export abstract class RDDWriters extends RDDBase {
       format: 'arrow',
       extension: '.arrow',
       compressions,
-      ...withSchema(call, schema),
+      ...typed(call, 'arrowSchema', schema),
+    });
+  }
+
+  /** Saves pairs as Hadoop's SequenceFiles. A string is Text, a number DoubleWritable, and a bigint LongWritable. */
+  async saveAsSequenceFile(
+    this: RDD<readonly [unknown, unknown]>,
+    path: string | URL,
+    options: SaveSequenceOptions = {},
+  ): Promise<void> {
+    const call = called('saveAsSequenceFile');
+    const { schema } = checkOptions(call, options, [...COMMON, 'schema']);
+    await save(kernelStep(this.lineage, call, 'map', kernels.columnsOfPair, []), call, path, options, {
+      format: 'sequence',
+      extension: '',
+      compressions: ['none', 'deflate'],
+      ...typed(call, 'sequenceSchema', schema && (checkOptions(call, schema, ['key', 'value']) as Schema)),
     });
   }
 

@@ -74,7 +74,11 @@ describe.each([
     [[{ a: 1.5 }], { a: 'int64' }, 'the column a: it has 1.5'],
     [[{ a: '1.005' }], { a: 'decimal(9,2)' }, "the column a: it has '1.005'"],
     [[{ a: new Date(1) }], { a: 'date' }, 'the column a'],
-    [[{ a: 1, b: 2 }], { a: 'number' }, 'the column b: it is not in the `schema`'],
+    [
+      [{ price: 1 }],
+      { prise: 'int32' },
+      'the column prise: it is in the `schema` and in no row, while the rows have price',
+    ],
     [[['a', 1]], undefined, 'plain objects'],
     [[], { a: 'integer' }, "but got 'integer'"],
   ])('refuses what it would have to change: %#', (rows, schema, message) =>

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { BadRow } from 'firesteel';
-import { describe, expect, test, vi } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { readCsv } from '../../dist/formats/csv/reader.js';
 import { listFiles } from '../../dist/io/listing.js';
 import { failureOf, folder, SEEDED, sharedContext } from '../support/helpers.js';
@@ -48,6 +48,11 @@ describe('splits', () => {
     ],
     [Buffer.from('\ufeffa\tb\r\n"1\n"\t2', 'utf16le'), {}, [{ a: '1\n', b: '2' }]],
     ['a,b', {}, []],
+    ['a,b\n1,2\n,\n\n3,4\n,\n,\n', {}, ['12', ['', ''], '34'].map(([a, b]) => ({ a, b }))],
+    ['score\r\n\r\n1\r\n\r\n\r\n4\r\n\r\n', {}, ['', '1', '', '', '4'].map((score) => ({ score }))],
+    ['1\n\n4\n\n', { header: false }, [['1'], [''], ['4']]],
+    ['a\n\n1\n\n', { keepBlankRows: true }, ['', '1', ''].map((a) => ({ a }))],
+    ['a\n\n1\n\n', { keepBlankRows: false }, [{ a: '1' }]],
   ])('%j gives the same rows at every split and buffer size', async (contents, options, rows) => {
     const files = await listFiles([fileOf(contents)], '/');
     for (let partitions = 1; partitions <= files[0].size + 1; partitions++) {
@@ -85,6 +90,23 @@ describe('splits', () => {
     await fc.assert(property, { ...SEEDED, numRuns: 1500 });
   });
 
+  test.each([
+    ['a quote that is never closed', `a,b\n1,"2\n${'3,""\n'.repeat(3e4)}`, {}, 3e4],
+    ['two stray quotes', `a,b\n1,"2\n${'3,4\n'.repeat(3e4)}5,"6\n${'3,4\n'.repeat(3e4)}`, {}, 6e4],
+    ['escaped quotes after a stray one', `a,b\n1,"2\n${'3,4\\"\n'.repeat(3e4)}`, { escape: '\\' }, 3e4],
+    ['long runs of blank rows', `a,b\n${',\n'.repeat(6e4)}1,2\n${',\n'.repeat(6e4)}`, {}, 6e4 + 1],
+  ])('%s: the rows do not depend on how much a task may hold', async (_, body, options, count) => {
+    const files = await listFiles([fileOf(body)], '/');
+    for (const [partitions, chunk, heapBytes] of [
+      [1, 701, 16e4],
+      [1, 6400, 1e8],
+      [3, 503, 16e4],
+    ]) {
+      const rows = readInSplits(readCsv, files, partitions, chunk, { ...options, onBadRow: 'skip' }, heapBytes);
+      expect(rows.length).toBe(count);
+    }
+  });
+
   test('a quoted cell too long to find the end of fails the job, and is read whole with split: false', async () => {
     const long = '1,2\n'.repeat(10e6);
     const unclosed = sc.csvFile(fileOf(`a,b\n"${long}`), { minPartitions: 2, onBadRow: 'keep' });
@@ -107,7 +129,7 @@ describe('files as people save them', () => {
     ['semicolons', 'name;note\nZoë;a, b\nAl;\n'],
     ['tabs', 'name\tnote\nZoë\ta, b\nAl\t\n'],
     ["Excel's hint", 'sep=|\r\nname|note\nZoë|a, b\nAl|\n'],
-    ['blank rows', '\n,\nname,note\n\nZoë,"a, b"\n,\n  \nAl,\n\n'],
+    ['blank rows', '\n,\nname,note\n\nZoë,"a, b"\n\n  \nAl,\n,\n\n,\n'],
     ['empty columns', 'name,note,,\nZoë,"a, b",,\nAl,,,\n'],
     ['spaces after commas', 'name, note\nZoë, "a, b"\nAl, \n'],
   ])('%s', async (_, contents) => expect(await read(contents)).toEqual(PEOPLE));
@@ -174,12 +196,55 @@ describe('options', () => {
     ['number', '0x10'],
     ['number', '9007199254740993'],
     ['int32', '2147483648'],
+    ['int32', '3.000'],
+    ['int64', '-12.000'],
     ['date', '01/02/2024'],
     ['date', '2023-02-30'],
     ['boolean', 'yes'],
   ])('a %s is never guessed from %s', (type, cell) =>
     expect(read(`a\n${cell}\n`, { schema: { a: type } })).rejects.toThrow(/line 2 has .* in the column a/),
   );
+
+  test.each([
+    ['number', 'n/a', { nullValues: ['n/a'] }, null],
+    ['date', '-', { nullValues: ['-'] }, null],
+    ['number', '1,234.5', { decimalMark: '.' }, 1234.5],
+    ['number', '1234,5', { decimalMark: ',' }, 1234.5],
+    ['number', '-1\u00a0234\u00a0567,5', { decimalMark: ',' }, -1234567.5],
+    ['int32', '3.000', { decimalMark: ',' }, 3000],
+    ['int32', '3.000', { decimalMark: '.' }, 3],
+    ['int64', '12,34,567', { decimalMark: '.' }, 1234567n],
+    ['date', '31.12.2024', { dateFormat: 'dd.MM.yyyy' }, new Date('2024-12-31')],
+    ['date', '20240105', { dateFormat: 'yyyyMMdd' }, new Date('2024-01-05')],
+    ['date', '5 Jan 2024', { dateFormat: 'd MMM yyyy' }, new Date('2024-01-05')],
+    ['timestamp', '1/5/2024 12:30 AM', { timestampFormat: 'M/d/yyyy h:mm a' }, new Date('2024-01-05T00:30Z')],
+    [
+      'timestamp',
+      '05/Jan/2024:10:00:01 +0130',
+      { timestampFormat: 'dd/MMM/yyyy:HH:mm:ss Z' },
+      new Date('2024-01-05T08:30:01Z'),
+    ],
+  ])('a %s spelt %s is refused with the option that reads it', async (type, cell, options, value) => {
+    const [contents, schema] = [`a\n"${cell}"\n`, { a: type }];
+    await expect(read(contents, { schema })).rejects.toThrow(`\`${Object.keys(options)[0]}`);
+    expect(await read(contents, { schema, ...options })).toEqual([{ a: value }]);
+  });
+
+  test('those options take nothing that contradicts them', async () => {
+    const refused = (cell, type, options) =>
+      expect(read(`a\n"${cell}"\n`, { schema: { a: type }, ...options })).rejects.toThrow('line 2');
+    await refused('1.5', 'number', { decimalMark: ',' });
+    await refused('0,125', 'number', { decimalMark: '.' });
+    await refused('31.02.2024', 'date', { dateFormat: 'dd.MM.yyyy' });
+    for (const dateFormat of ['dd.MM.yy', 'DD.MM.YYYY', 'dd.mm.yyyy', 'yyyy-MM-dd hh:mm'])
+      expect(() => sc.csvFile('x', { dateFormat })).toThrow('made of yyyy');
+  });
+
+  test('a time may end in UTC, and a whole number in .0', async () => {
+    expect(await read('at,n\n2024-01-05 10:00:00 UTC,3.0\n', { schema: { at: 'timestamp', n: 'int32' } })).toEqual([
+      { at: new Date('2024-01-05T10:00Z'), n: 3 },
+    ]);
+  });
 
   test('bad rows are counted and dropped, or kept with their lines, through a shuffle too', async () => {
     const path = fileOf(`a,b\n${'1,2\n'.repeat(5000)}oops\n3,4\n`);
@@ -199,6 +264,11 @@ describe('options', () => {
 });
 
 describe('writing', () => {
+  let stderr;
+  beforeEach(() => {
+    stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+    return () => stderr.mockRestore();
+  });
   const written = async (rows, options) => {
     const path = join(folder(), 'out.csv');
     await sc.parallelize(rows).saveAsCsvFile(path, { singleFile: true, ...options });
@@ -231,6 +301,25 @@ describe('writing', () => {
     const cells = ['=1+1', '@SUM(A1)', '-2+3', "'=x", '-5', -5, 10n, true, null, '', new Date(0)];
     expect(await written([cells])).toBe(`'=1+1,'@SUM(A1),'-2+3,''=x,-5,-5,10,true,,"",1970-01-01T00:00:00.000Z\n`);
     expect(await written([{ '=a': '=b' }], { escapeFormulas: false, bom: true })).toBe('\ufeff=a\n=b\n');
+  });
+
+  test('text that computes nothing is left alone, and the save counts what it escaped', async () => {
+    const plain = ['+44 20 7946 0000', '+1 (555) 010-9999', '-5%', '-$3.50', '-3 °C', '--'];
+    expect(await written([plain])).toBe(`${plain}\n`);
+    expect(stderr).not.toHaveBeenCalled();
+    const formulas = ['-A1', '+1-2', '-SUM(1)', "+1|' /C x'!A0", '-1e5*2'];
+    expect((await written(formulas.map((cell) => [cell]))).match(/^"?'/gm)).toHaveLength(5);
+    expect(stderr.mock.calls.join()).toContain('before 5 cells');
+  });
+
+  test("another tool's quotation keeps its apostrophe, and our own cells come back, from any release", async () => {
+    const cells = ["'@home' is the tag", "@home' is the tag", "@bob's", "=A1&'x'", '\u2060=x', "'-5%", '+44 20 79'];
+    const cellsOf = async (path) => (await sc.csvFile(path).collect()).map(({ a }) => a);
+    expect(await cellsOf(fileOf(`a\n${cells[0]}\n`))).toEqual([cells[0]]);
+    expect(await cellsOf(fileOf(await written(cells.map((a) => ({ a })))))).toEqual(cells);
+    // Version 0.1 put one apostrophe before each of these.
+    const old = cells.filter((cell) => !cell.startsWith('\u2060'));
+    expect(await cellsOf(fileOf(`a\n'${old.join("\n'")}\n`, 'part-00000.csv'))).toEqual(old);
   });
 
   test('every part has the columns of all the rows', async () => {

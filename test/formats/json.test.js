@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readJsonLines } from '../../dist/formats/json/reader.js';
@@ -42,10 +43,53 @@ test('marks, CRLF and blank lines make no difference, and long integers keep the
   ]);
 });
 
-test('a malformed line fails with its place, or is skipped, and a whole document says what it is', async () => {
+test('a malformed line fails with its place, or is skipped, and an object over many lines says what it is', async () => {
   await expect(read('1\n\n{"a":\n2')).rejects.toThrow(/f\.jsonl:3: line 3 is not JSON/);
   expect(await read('1\n{"a":\n2', { onBadRow: 'skip', badRows: sc.accumulator(0) })).toEqual([1, 2]);
-  await expect(read('[\n  {"a": 1}\n]', { onBadRow: 'skip' })).rejects.toThrow('one JSON document');
+  await expect(read('{\n  "a": 1\n}', { onBadRow: 'skip' })).rejects.toThrow('object over many lines');
+  await expect(read('{12345678901234567890:1}')).rejects.toThrow('is not JSON');
+});
+
+test('a long integer beside a long string, or deep inside, is read', async () => {
+  const body = 'line\n'.repeat(4e6);
+  const line = `{"id":12345678901234567890,"body":${JSON.stringify(body)},"deep":${'['.repeat(2e4)}${']'.repeat(2e4)}}`;
+  const rows = sc.jsonlFile(folder({ 'f.jsonl': line })).map((row) => [row.id, row.body.length]);
+  expect(await rows.collect()).toEqual([[12345678901234567890n, body.length]]);
+});
+
+test('a file that is one array gives its items, however it is laid out, split and buffered', async () => {
+  const path = join(folder(), 'f.json');
+  const item = fc.oneof(fc.jsonValue(), fc.constantFrom('\\', '"]', '\\"},', 'é'));
+  const sizes = fc.integer({ min: 1, max: 9 });
+  const property = fc.asyncProperty(
+    fc.array(item),
+    fc.constantFrom(0, 2),
+    sizes,
+    sizes,
+    async (items, indent, partitions, chunk) => {
+      // Long integers are read as bigints.
+      const text = JSON.stringify(items, (_, value) => (Math.abs(value) > 2 ** 53 ? 0 : value), indent);
+      writeFileSync(path, `\ufeff${text}\n`);
+      assert.deepEqual(readInSplits(readJsonLines, await listFiles([path], '/'), partitions, chunk), JSON.parse(text));
+    },
+  );
+  await fc.assert(property, { ...SEEDED, numRuns: 300 });
+});
+
+test('lines that are arrays stay rows, and a damaged array says so', async () => {
+  const readNamed = (name, contents, options) => sc.jsonlFile(folder({ [name]: contents }), options).collect();
+  expect(await readNamed('f.json.gz', gzipSync('[{"id":1},{"id":12345678901234567890}]'))).toEqual([
+    { id: 1 },
+    { id: 12345678901234567890n },
+  ]);
+  expect(await readNamed('f.json', '[1]\n[2]')).toEqual([[1], [2]]);
+  expect(await readNamed('f.jsonl', '[{"id":1}]')).toEqual([[{ id: 1 }]]);
+  const path = join(folder(), 'one.json');
+  await sc.parallelize([['word', 1]]).saveAsJsonlFile(path, { singleFile: true });
+  expect(await sc.jsonlFile(path).collect()).toEqual([['word', 1]]);
+  await expect(readNamed('f.json', '[\n1,\n2')).rejects.toThrow(/f.json is a JSON array that never ends/);
+  await expect(readNamed('f.json', '[\n1]\n[2]')).rejects.toThrow('has more after');
+  expect(await readNamed('f.json', '[\n1,\n\noops,2]', { onBadRow: 'keep' })).toMatchObject([1, { line: 4 }, 2]);
 });
 
 test('what is written comes back', async () => {

@@ -126,6 +126,18 @@ export async function files(): Promise<void> {
   sc.csvFile('a.csv', { onBadRow: 'keep' }).map((row) => row.city);
   // @ts-expect-error the rows are not objects
   await sc.range(3).saveAsParquetFile('out');
+  type Fact = { day: Date; cents: number; note?: string };
+  const chosen: string[] = ['day'];
+  sc.parquetFile<Pick<Fact, 'day'>>('facts', { columns: ['day'] }).map((row) => row.day);
+  sc.parquetFile<Fact>('facts', { columns: ['cents', 'day'] });
+  sc.parquetFile<Fact>('facts', { columns: ['id', 'cents', 'day'] as const });
+  sc.parquetFile<Fact>('facts', { columns: chosen });
+  sc.arrowFile('facts', { columns: ['day'] }).map((row) => row.day);
+  // @ts-expect-error `cents` would not be read
+  sc.parquetFile<Fact>('facts', { columns: ['day'] }).map((row) => row.cents);
+  // @ts-expect-error nor if it is misspelt
+  sc.arrowFile<Fact>('facts', { columns: ['day', 'cent'] });
+  await sc.sequenceFile<string, number>('pairs').saveAsSequenceFile('out', { schema: { value: 'int32' } });
   // @ts-expect-error there is no such type
   await sales.saveAsArrowFile('out', { schema: { price: 'money' } });
 }

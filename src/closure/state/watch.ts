@@ -1,7 +1,9 @@
 // Catches the writes to captured state that source analysis cannot see, such as `remember(list, row)`, by comparing
 // every object in it with a record that was made before the first task.
+
 import { types } from 'node:util';
 import { classOfPrototype, isNative, isObject } from '../../codec/objects.js';
+import { PreciseDate } from '../../codec/precise-date.js';
 import { showAccess } from '../../common/text.js';
 import type { StatePolicy } from '../parcel.js';
 import { withAccessors } from '../recipes.js';
@@ -19,7 +21,8 @@ function isSame(now: unknown, before: unknown): boolean {
 function isPlain(object: object): boolean {
   if (byName.has(object) || withAccessors.has(object)) return false;
   const prototype = Object.getPrototypeOf(object);
-  if (prototype === Object.prototype || prototype === Date.prototype) return true;
+  if (prototype === Object.prototype || prototype === Date.prototype || prototype === PreciseDate.prototype)
+    return true;
   return (
     prototype !== null && Object.getPrototypeOf(prototype) === Object.prototype && revived.has(prototype.constructor)
   );

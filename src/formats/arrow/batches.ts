@@ -1,6 +1,7 @@
 // Builds Arrow's record batches from the values of a `ColumnBuffer`.
 import * as arrow from 'apache-arrow';
-import type { Struct, Type } from '../schema/types.js';
+import { integerOf, type Struct, type Type } from '../schema/types.js';
+import { UNITS } from './types.js';
 
 const SCALARS: Record<string, new () => arrow.DataType> = {
   null: arrow.Null,
@@ -8,8 +9,7 @@ const SCALARS: Record<string, new () => arrow.DataType> = {
   boolean: arrow.Bool,
   number: arrow.Float64,
   float32: arrow.Float32,
-  int32: arrow.Int32,
-  int64: arrow.Int64,
+  uuid: arrow.Utf8,
   date: arrow.DateDay,
   bytes: arrow.Binary,
 };
@@ -19,9 +19,13 @@ function fieldsOf({ fields }: Struct): arrow.Field[] {
 }
 
 function typeOf(type: Type): arrow.DataType {
+  const integer = integerOf(type);
+  if (integer !== undefined) return new arrow.Int(integer.isSigned, integer.bits as 8 | 16 | 32 | 64);
   switch (type.kind) {
     case 'timestamp':
-      return new arrow.TimestampMillisecond('UTC');
+      return new arrow.Timestamp(UNITS.lastIndexOf(type.unit), type.isLocal ? null : 'UTC');
+    case 'time':
+      return new arrow.Time(UNITS.lastIndexOf(type.unit), type.unit === 'ms' ? 32 : 64);
     case 'decimal':
       return new arrow.Decimal(type.scale, type.precision, 128);
     case 'list':
@@ -95,7 +99,10 @@ function buffersOf(type: arrow.DataType, values: unknown[]): object {
   }
   if (DataType.isNull(type)) return {};
   return {
-    data: type.ArrayType.from(values, type.ArrayType === BigInt64Array ? asBigInt : (value: unknown) => value ?? 0),
+    data: type.ArrayType.from(
+      values,
+      type.ArrayType.name.startsWith('Big') ? asBigInt : (value: unknown) => value ?? 0,
+    ),
   };
 }
 

@@ -7,7 +7,11 @@ import { lz4 } from '../../common/lz4.js';
 import type { OpenFile } from '../../io/open-file.js';
 import { parsing, unreadable } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
-import { type Selection, select } from '../selection.js';
+import type { Struct } from '../schema/types.js';
+import { type Selection, select, selectedSchema } from '../selection.js';
+import { wrongFormat } from '../signatures.js';
+import { typeOfArrow } from './types.js';
+import { validate } from './validate.js';
 import { rowGetter } from './values.js';
 
 const MAGIC = 'ARROW1';
@@ -41,6 +45,30 @@ function* copiesOf(chunks: Iterable<Buffer>): Generator<Uint8Array> {
   for (const chunk of chunks) yield new Uint8Array(chunk);
 }
 
+/** The messages that belong to a range, or `undefined` if it has none. */
+function readerOf(file: OpenFile, start: number, end: number): RecordBatchReader | undefined {
+  const [head, tail] = [file.read(0, 8), file.read(Math.max(0, file.size - 8), file.size)];
+  const isFile = head.toString('latin1').startsWith(MAGIC);
+  if (!isFile && head.length === 8 && head.readInt32LE() !== -1) throw wrongFormat(file, 'Arrow IPC', '.arrow');
+  // The library reads a stream that is cut short with no complaint.
+  if (isFile ? !tail.toString('latin1').endsWith(MAGIC) || file.size < 24 : !tail.equals(END_OF_STREAM))
+    throw unreadable(file.path, 'is not whole Arrow IPC: it is cut short. Copy it again');
+  if (isFile) return RecordBatchReader.from(messagesOf(file, start, end));
+  return start > 0 ? undefined : RecordBatchReader.from(copiesOf(file.chunks()));
+}
+
+function* schemaOf(file: OpenFile, options: Selection): Generator<Struct[]> {
+  const reader = (readerOf(file, 0, 0) as RecordBatchReader).open() as RecordBatchReader;
+  const { fields } = reader.schema;
+  void reader.cancel();
+  const names = fields.map(({ name }) => name);
+  yield [selectedSchema(file.path, names, options, (index) => typeOfArrow(fields[index].type))];
+}
+
+export function readArrowSchema(file: OpenFile, _start: number, _end: number, options: Selection): Iterable<Struct[]> {
+  return parsing(file.path, 'Arrow', schemaOf(file, options));
+}
+
 function* batchesOf(
   file: OpenFile,
   start: number,
@@ -48,27 +76,14 @@ function* batchesOf(
   options: Selection,
   context: ReadContext,
 ): Generator<unknown[]> {
-  const [head, tail] = [file.read(0, 8), file.read(Math.max(0, file.size - 8), file.size)];
-  const isFile = head.toString('latin1').startsWith(MAGIC);
-  // The library reads a stream that is cut short with no complaint.
-  if (
-    isFile
-      ? !tail.toString('latin1').endsWith(MAGIC) || file.size < 24
-      : !tail.equals(END_OF_STREAM) || head.readInt32LE() !== -1
-  ) {
-    throw unreadable(
-      file.path,
-      'is not Arrow IPC, or is cut short. Copy it again, or leave it out, as with a glob such as *.arrow',
-    );
-  }
-  if (!isFile && start > 0) return;
-  for (const batch of RecordBatchReader.from(isFile ? messagesOf(file, start, end) : copiesOf(file.chunks()))) {
+  for (const batch of readerOf(file, start, end) ?? []) {
     if (batch.numRows === 0) continue;
     const columns = select(
       file.path,
       batch.schema.fields.map(({ name }) => name),
       options,
     );
+    for (const [, index] of columns) if (index >= 0) validate(batch.data.children[index], batch.numRows);
     const get = rowGetter(batch, columns, options.timestamps);
     const { byteLength } = batch.data;
     const size = Math.min(MAX_BATCH_ROWS, Math.ceil((BATCH_BYTES * batch.numRows) / (byteLength + 1)));

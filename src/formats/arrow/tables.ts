@@ -3,6 +3,7 @@ import { Table } from 'apache-arrow';
 import { MB } from '../../common/text.js';
 import { ColumnBuffer } from '../schema/columns.js';
 import { emptySchema, widenSchema } from '../schema/infer.js';
+import type { Struct } from '../schema/types.js';
 import { arrowSchemaOf, batchOf } from './batches.js';
 import { rowGetter } from './values.js';
 
@@ -10,7 +11,7 @@ import { rowGetter } from './values.js';
 const BATCH_BYTES = 256 * MB;
 
 export function tableOf(rows: unknown[]): Table {
-  const struct = rows.reduce(widenSchema, emptySchema());
+  const struct = rows.reduce((found: Struct, row) => widenSchema(found, row), emptySchema());
   const [schema, buffer] = [arrowSchemaOf(struct), new ColumnBuffer(struct)];
   const batches = rows.flatMap((row) => {
     buffer.add(row);

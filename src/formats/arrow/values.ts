@@ -2,13 +2,14 @@
 // leading U+FEFF, round timestamps, and turn a map's keys into property names.
 import { type Data, DataType, type RecordBatch, Type, Vector } from 'apache-arrow';
 import { bufferOf } from '../../codec/bytes.js';
+import { dateOfCount } from '../../codec/precise-date.js';
 import { rowMaker } from '../rows.js';
-import { decimalText, msOfNanos, textOf } from '../schema/stored-values.js';
+import { decimalText, textOf } from '../schema/stored-values.js';
 
 type Get = (index: number) => unknown;
 type Timestamps = 'Date' | 'bigint' | undefined;
 
-const NANOS = [1_000_000_000n, 1_000_000n, 1000n, 1n];
+const NANOS = [1e9, 1e6, 1e3, 1];
 
 function structGetter(names: string[], fields: Get[]): Get {
   return rowMaker(
@@ -31,8 +32,9 @@ function valueGetter(data: Data, timestamps: Timestamps): Get {
     return (i) => textOf(bytes, Number(offsets[i]), Number(offsets[i + 1]));
   }
   if (DataType.isTimestamp(type)) {
-    const nanosAt = (i: number): bigint => (values as BigInt64Array)[i] * NANOS[type.unit];
-    return timestamps === 'bigint' ? nanosAt : (i) => new Date(msOfNanos(nanosAt(i)));
+    const [counts, unitNanos] = [values as BigInt64Array, NANOS[type.unit]];
+    if (timestamps === 'bigint') return (i) => counts[i] * BigInt(unitNanos);
+    return type.unit === 0 ? (i) => new Date(1000 * Number(counts[i])) : (i) => dateOfCount(counts[i], unitNanos);
   }
   if (DataType.isDictionary(type)) {
     const parts = (data.dictionary?.data ?? []).map((part) => ({
@@ -41,6 +43,7 @@ function valueGetter(data: Data, timestamps: Timestamps): Get {
     }));
     return (i) => {
       let [index, part] = [Number(values[i]), 0];
+      if (index < 0) throw new Error('it has a damaged dictionary');
       while (index >= parts[part].length) index -= parts[part++].length;
       return parts[part].get(index);
     };

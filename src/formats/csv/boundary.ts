@@ -40,14 +40,6 @@ function nearQuote({ file }: TextFile, start: number, limit: number, quote: stri
   return at;
 }
 
-/** Whether a quote that is open at `start` may be closed properly, however far away. */
-export function mayBeClosed(start: number, text: TextFile, scanner: Scanner): boolean {
-  const { file } = text;
-  const from = Math.max(start, nearQuote(text, start, file.size, scanner.dialect.quote) - KB);
-  const end = Math.min(file.size, from + lookAheadOf(text));
-  return scanner.scan(file.read(from, end).toString('latin1'), 0, end === file.size, true) !== FAULT;
-}
-
 /** The dialect's characters must be ASCII, because the bytes are read as Latin-1. */
 export function boundaryNear(position: number, text: TextFile, scanner: Scanner): Boundary {
   const { file } = text;

@@ -1,7 +1,9 @@
 // Converts cells by a schema. Nothing is guessed: text that could mean two things is refused.
+import type { CellFormat } from '../../api/files.js';
 import type { CsvSchema, CsvValues } from '../../api/schema.js';
 import { messageOf } from '../../common/errors.js';
 import { show } from '../../common/text.js';
+import { dateParser, isoDateOf } from './dates.js';
 
 /** A cell that does not fit its column. The message completes "line 7 …". */
 export class BadCell extends Error {}
@@ -9,14 +11,39 @@ export class BadCell extends Error {}
 const NUMBER = /^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|Infinity)$|^NaN$/;
 /** pandas writes whole numbers with a point when their column has gaps. */
 const INTEGER = /^([+-]?\d+)(?:\.0+)?$/;
-const TIMESTAMP = /^((?:\d{4}|[+-]\d{6})-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
+/** In much of the world, this is three thousand. */
+const THOUSANDS_OR_FRACTION = /^[+-]?[1-9]\d{0,2}\.000$/;
 
-function dateOf(text: string): Date | undefined {
-  const [, day, time = '00:00', offset = 'Z'] = TIMESTAMP.exec(text) ?? [];
-  // JavaScript would turn the 30th of February into a day in March.
-  if (day === undefined || !new Date(`${day}T00:00Z`).toJSON()?.startsWith(day)) return undefined;
-  const date = new Date(`${day}T${time}${offset.length === 3 ? `${offset}:00` : offset}`);
-  return Number.isNaN(date.getTime()) ? undefined : date;
+type Parse = (text: string) => unknown;
+
+/** Rewrites a number that has this decimal mark, and perhaps groups of digits, as JavaScript spells it. */
+function withMark(mark: '.' | ',', parse: Parse): Parse {
+  const [point, separator] = mark === '.' ? ['\\.', "[,\\s'’]"] : [',', "[.\\s'’]"];
+  const grouped = `[1-9]\\d{0,2}(?:${separator}\\d{2,3})*?${separator}\\d{3}`;
+  const spelling = new RegExp(`^([+-]?)(${grouped}|\\d*)(?:${point}(\\d*))?([eE][+-]?\\d+)?$`);
+  return (text) => {
+    const [, sign, whole, fraction, exponent = ''] = spelling.exec(text) ?? [];
+    if (whole === undefined) return /\d/.test(text) ? undefined : parse(text);
+    return parse(`${sign}${whole.replace(/\D/g, '')}${fraction === undefined ? '' : `.${fraction}`}${exponent}`);
+  };
+}
+
+function numeric(parse: Parse, isWhole: boolean): (format: CellFormat) => Parse {
+  return ({ decimalMark }) => {
+    if (decimalMark !== undefined) return withMark(decimalMark, parse);
+    return isWhole ? (text) => (THOUSANDS_OR_FRACTION.test(text) ? undefined : parse(text)) : parse;
+  };
+}
+
+/** The first of the patterns that fits, or else `parseIso`. */
+function dated(patterns: (string | undefined)[], parseIso: Parse): Parse {
+  return patterns
+    .flatMap((pattern) => (pattern === undefined ? [] : dateParser(pattern)))
+    .reduceRight((rest: Parse, parse) => (text) => parse(text) ?? rest(text), parseIso);
+}
+
+function int32Of(text: string): number | undefined {
+  return INTEGER.test(text) && (+text | 0) === +text ? +text | 0 : undefined;
 }
 
 function numberOf(text: string): number | undefined {
@@ -35,17 +62,38 @@ function int64Of(text: string): bigint | undefined {
   return digits !== undefined && BigInt.asIntN(64, BigInt(digits)) === BigInt(digits) ? BigInt(digits) : undefined;
 }
 
-/** Each gives `undefined` for text that it does not take, and says what it expects. */
-export const CELL_TYPES: Record<Exclude<keyof CsvValues, 'string'>, [(text: string) => unknown, string]> = {
-  boolean: [(text) => (/^(true|false)$/i.test(text) ? text.length === 4 : undefined), 'true or false'],
-  number: [numberOf, 'a number such as 1234.5 that fits in a double'],
-  int32: [(text) => (INTEGER.test(text) && (+text | 0) === +text ? +text | 0 : undefined), 'a whole number of 32 bits'],
-  int64: [int64Of, 'a whole number of 64 bits'],
-  timestamp: [dateOf, 'a time such as 2024-12-31T23:59:00Z'],
-  date: [(text) => (/:/.test(text) ? undefined : dateOf(text)), 'a date such as 2024-12-31'],
+const MARK_ADVICE = "If it has a decimal comma or groups of thousands, set `decimalMark` to ',' or '.'";
+
+interface CellType {
+  /** The parser gives `undefined` for text that it does not take. */
+  parserOf(format: CellFormat): Parse;
+  expected: string;
+  /** The option that reads other spellings. */
+  advice?: string;
+}
+
+export const CELL_TYPES: Record<Exclude<keyof CsvValues, 'string'>, CellType> = {
+  boolean: {
+    parserOf: () => (text) => (/^(true|false)$/i.test(text) ? text.length === 4 : undefined),
+    expected: 'true or false',
+  },
+  number: { parserOf: numeric(numberOf, false), expected: 'a number that fits in a double', advice: MARK_ADVICE },
+  int32: { parserOf: numeric(int32Of, true), expected: 'clearly a whole number of 32 bits', advice: MARK_ADVICE },
+  int64: { parserOf: numeric(int64Of, true), expected: 'clearly a whole number of 64 bits', advice: MARK_ADVICE },
+  timestamp: {
+    parserOf: ({ timestampFormat, dateFormat }) => dated([timestampFormat, dateFormat], isoDateOf),
+    expected: 'a time such as 2024-12-31T23:59:00Z',
+    advice:
+      "Say how it is written in `timestampFormat`, such as 'dd.MM.yyyy HH:mm:ss', or for days alone in `dateFormat`",
+  },
+  date: {
+    parserOf: ({ dateFormat }) => dated([dateFormat], (text) => (/:/.test(text) ? undefined : isoDateOf(text))),
+    expected: 'a date such as 2024-12-31',
+    advice: "Say how it is written in `dateFormat`, such as 'dd.MM.yyyy'",
+  },
 };
 
-export function converterOf(column: string, type: CsvSchema[string]): ((text: string) => unknown) | undefined {
+export function converterOf(column: string, type: CsvSchema[string], format: CellFormat): Parse | undefined {
   const refusal = (text: string, why: string): BadCell =>
     new BadCell(`has ${show(text)} in the column ${column}, ${why}`);
   if (type === 'string') return undefined;
@@ -61,11 +109,15 @@ export function converterOf(column: string, type: CsvSchema[string]): ((text: st
       throw refusal(text, `for which its function gave ${show(value)}`);
     };
   }
-  const [convert, expected] = CELL_TYPES[type];
+  const { parserOf, expected, advice } = CELL_TYPES[type];
+  const parse = parserOf(format);
+  const nulls = format.nullValues?.map((word) => word.trim()) ?? [];
   return (cell) => {
     const text = cell.trim();
-    const value = text === '' ? null : convert(text);
+    const value = text === '' || nulls.includes(text) ? null : parse(text);
     if (value !== undefined) return value;
-    throw refusal(cell, `which is not ${expected}. For other spellings, give a function in \`schema\``);
+    const own =
+      /[1-9]/.test(text) && advice ? advice : `If it stands for no value, set \`nullValues: [${show(text)}]\``;
+    throw refusal(cell, `which is not ${expected}. ${own}. For other spellings, give a function in \`schema\``);
   };
 }

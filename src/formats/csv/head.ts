@@ -2,7 +2,7 @@
 import type { CsvFileOptions } from '../../api/files.js';
 import { KB, show } from '../../common/text.js';
 import { unreadable } from '../../io/unreadable.js';
-import { unguarded } from './formulas.js';
+import { guardRemover } from './formulas.js';
 import { type Dialect, endOfLine, FAULT, INCOMPLETE, Scanner } from './scanner.js';
 import type { TextWindow } from './window.js';
 
@@ -14,6 +14,8 @@ export interface Head {
   scanner: Scanner;
   /** Missing when rows are arrays. */
   names: string[] | undefined;
+  /** How many cells a row has. */
+  width: number;
 }
 
 /** The first records of `text` that have anything in them. A faulty one has no cells. */
@@ -27,7 +29,7 @@ function sampleOf(text: string, isLast: boolean, dialect: Dialect): string[][] {
   ) {
     const end = scanner.scan(text, at, isLast);
     if (end === FAULT) records.push([]);
-    else if (end !== INCOMPLETE && !scanner.isBlank(false)) records.push(scanner.cells.slice(0, scanner.count));
+    else if (end !== INCOMPLETE && !scanner.isBlank()) records.push(scanner.cells.slice(0, scanner.count));
   }
   return records;
 }
@@ -76,7 +78,7 @@ function samplesOf(window: TextWindow, dialects: Dialect[]): Map<string, string[
 function namesOf(path: string, cells: string[], { escapeFormulas = true }: CsvFileOptions): string[] {
   const names = cells
     .slice(0, cells.findLastIndex((cell) => cell !== '') + 1)
-    .map((cell) => (escapeFormulas ? unguarded(cell) : cell));
+    .map(escapeFormulas ? guardRemover(path) : String);
   const seen: Set<string> = new Set();
   const repeated = names.find((name) => seen.size === seen.add(name).size);
   if (repeated === undefined) return names;
@@ -104,6 +106,7 @@ export function readHead(path: string, window: TextWindow, options: CsvFileOptio
     return {
       scanner: new Scanner(dialectFor(delimiter, options.trim ?? false)),
       names: header ? [...header] : undefined,
+      width: header ? header.length : (samples.get(delimiter)?.[0]?.length ?? 0),
     };
   checkForTitle(path, samples.get(delimiter) ?? [], [...samples.values()]);
 
@@ -116,13 +119,11 @@ export function readHead(path: string, window: TextWindow, options: CsvFileOptio
         path,
         "has a quote in its header that is not closed, or has text after it. Mend it, or set `quote: ''`",
       );
-    if (!trimming.isBlank(false) || end === window.at) break;
+    if (!trimming.isBlank() || end === window.at) break;
   }
   const [, ...afterDelimiters] = window.text.slice(window.at, end).split(delimiter);
   const isPadded = afterDelimiters.length > 0 && afterDelimiters.every((cell) => cell.startsWith(' '));
   window.at = end;
-  return {
-    scanner: new Scanner(dialectFor(delimiter, options.trim ?? isPadded)),
-    names: namesOf(path, trimming.cells.slice(0, trimming.count), options),
-  };
+  const names = namesOf(path, trimming.cells.slice(0, trimming.count), options);
+  return { scanner: new Scanner(dialectFor(delimiter, options.trim ?? isPadded)), names, width: names.length };
 }

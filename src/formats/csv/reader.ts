@@ -5,14 +5,16 @@ import type { OpenFile } from '../../io/open-file.js';
 import { unreadable } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
 import { rowMaker } from '../rows.js';
+import type { Struct, Type } from '../schema/types.js';
 import { badRowHandler, type OnBadRow } from '../text/bad-rows.js';
 import type { Encoding } from '../text/decoder.js';
 import { maxTextLengthOf } from '../text/line-splitter.js';
 import { TextFile } from '../text/text-file.js';
-import { type Boundary, boundaryNear, lookAheadOf, mayBeClosed } from './boundary.js';
+import { type Boundary, boundaryNear, lookAheadOf } from './boundary.js';
 import { BadCell, converterOf } from './cells.js';
-import { unguarded } from './formulas.js';
+import { guardRemover } from './formulas.js';
 import { type Head, readHead } from './head.js';
+import { LookAhead } from './look-ahead.js';
 import { endOfLine, FAULT, INCOMPLETE } from './scanner.js';
 import { TextWindow } from './window.js';
 
@@ -22,16 +24,18 @@ const MAX_BATCH_ROWS = 4096;
 
 function makerOf(path: string, { names, scanner }: Head, options: CsvFormat): (cells: string[]) => unknown {
   const { schema = {}, escapeFormulas = true, folderColumns = [] } = options;
-  const plain = escapeFormulas ? unguarded : String;
+  const plain = escapeFormulas ? guardRemover(path) : String;
   if (names === undefined) return (cells) => cells.slice(0, scanner.count).map((cell) => plain(cell));
   const missing = Object.keys(schema).find((name) => !names.includes(name) && !folderColumns.includes(name));
-  if (missing !== undefined && names.length > 0) {
+  if (missing !== undefined && names.length > 0 && !options.allowMissingColumns) {
     throw unreadable(
       path,
-      `has no column ${show(missing)}, which is in the \`schema\`. Its columns are ${names.join(', ')}`,
+      `has no column ${show(missing)}, which is in the \`schema\`. Its columns are ${names.join(', ')}. If only some files have it, set \`allowMissingColumns\``,
     );
   }
-  const converters = names.map((name) => (Object.hasOwn(schema, name) ? converterOf(name, schema[name]) : undefined));
+  const converters = names.map((name) =>
+    Object.hasOwn(schema, name) ? converterOf(name, schema[name], options) : undefined,
+  );
   const values = converters.map((convert, i) => `${convert ? `part${i + 1}` : ''}(part0(input[${i}]))`);
   return rowMaker(names, values, [plain, ...converters]);
 }
@@ -52,21 +56,22 @@ class Rows {
   }
 
   /** All that the window holds whole. It starts at the byte `from`, and in the end reaches `to`. */
-  take(window: TextWindow, from: number, to: Boundary): unknown[] {
+  take(window: TextWindow, ahead: LookAhead, from: number, to: Boundary): unknown[] {
     const { scanner, names } = this.head;
     const { text, isLast } = window;
-    const keepsBlanks = this.options.keepBlankRows === true;
     const rows: unknown[] = [];
     while (window.at < text.length && rows.length < MAX_BATCH_ROWS) {
       let end = scanner.scan(text, window.at, isLast);
       const isLeftOpen = end === FAULT && !to.isProven && scanner.scan(text, window.at, false) === INCOMPLETE;
-      if (isLeftOpen && mayBeClosed(to.at, this.text, scanner)) throw cannotSplit(this.text);
-      const isFaulty = end === FAULT;
+      if (isLeftOpen && !ahead.isFaulty()) throw cannotSplit(this.text);
+      const isFaulty = end === FAULT || (end === INCOMPLETE && window.isFull && ahead.isFaulty());
       if (isFaulty) end = endOfLine(text, window.at, isLast);
       if (end === INCOMPLETE) break;
+      const isRow = isFaulty || !scanner.isBlank() || this.keepsBlank(ahead);
+      if (isRow === undefined) break;
       let fault: string | undefined;
       if (isFaulty) fault = this.quoteFault(text.slice(window.at, end));
-      else if (!scanner.isBlank(keepsBlanks)) {
+      else if (isRow) {
         fault = names === undefined || scanner.count === names.length ? undefined : this.lengthFault(names.length);
         fault ??= this.add(rows);
       }
@@ -77,6 +82,15 @@ class Rows {
       window.at = end;
     }
     return rows;
+  }
+
+  /**
+   * A blank record with a cell for each column is how a row of nulls is written. Spreadsheets leave such records after
+   * the last row, so those are passed over. It gives `undefined` until the window holds enough to tell.
+   */
+  private keepsBlank(ahead: LookAhead): boolean | undefined {
+    const { scanner, width } = this.head;
+    return width > 0 && scanner.count >= width && (this.options.keepBlankRows ?? ahead.hasContent());
   }
 
   private add(rows: unknown[]): string | undefined {
@@ -118,6 +132,28 @@ function isSplittable(text: TextFile, { scanner: { dialect } }: Head): boolean {
   return text.isSplittable() && isAscii && /^(utf-8|windows-|iso-8859|koi8|macintosh)/.test(text.encoding);
 }
 
+function windowOn(text: TextFile, from: number, to: number, { onBytes, heapBytes }: ReadContext): TextWindow {
+  return new TextWindow(text.file.path, text.pieces(from, to, onBytes), maxTextLengthOf(heapBytes) / 2);
+}
+
+export function readCsvSchema(
+  file: OpenFile,
+  _start: number,
+  _end: number,
+  options: CsvFormat,
+  context: ReadContext,
+): Struct[][] {
+  const window = windowOn(new TextFile(file, options), 0, file.size, context);
+  try {
+    const { names = [] } = readHead(file.path, window, options);
+    // A column with no name is the index that pandas writes.
+    const fields = names.filter(Boolean).map((name): [string, Type] => [name, { kind: 'string' }]);
+    return [[{ kind: 'struct', fields: new Map(fields) }]];
+  } finally {
+    window.close();
+  }
+}
+
 export function* readCsv(
   file: OpenFile,
   start: number,
@@ -126,9 +162,7 @@ export function* readCsv(
   context: ReadContext,
 ): Generator<unknown[]> {
   const text = new TextFile(file, options);
-  const windowOn = (from: number, to: number, onBytes?: (count: number) => void): TextWindow =>
-    new TextWindow(file.path, text.pieces(from, to, onBytes), maxTextLengthOf(context.heapBytes) / 2);
-  let window = windowOn(0, file.size, context.onBytes);
+  let window = windowOn(text, 0, file.size, context);
   try {
     const head = readHead(file.path, window, options);
     let [from, to]: [number, Boundary] = [0, { at: file.size, isProven: true }];
@@ -143,12 +177,13 @@ export function* readCsv(
         [from, to] = [boundaryAt(start).at, boundaryAt(end)];
         if (from > to.at) throw cannotSplit(text);
         window.close();
-        window = windowOn(from, to.at, context.onBytes);
+        window = windowOn(text, from, to.at, context);
       }
     }
     const rows = new Rows(text, head, options, context);
+    const ahead = new LookAhead(text, window, head.scanner.dialect, from, to.at);
     while (!window.isLast || window.at < window.text.length) {
-      const batch = rows.take(window, from, to);
+      const batch = rows.take(window, ahead, from, to);
       yield batch;
       if (batch.length < MAX_BATCH_ROWS && !window.isLast) window.extend();
     }

@@ -27,6 +27,8 @@ export class Scanner {
   readonly cells: string[] = [];
   count = 0;
   hasQuotes = false;
+  /** Whether the text of the latest record ended within a quoted cell. */
+  isInQuotes = false;
   private readonly separator: number;
   private readonly quoteCode: number;
 
@@ -42,12 +44,13 @@ export class Scanner {
     const { length } = text;
     const width = delimiter.length;
     let at = start;
-    this.hasQuotes = false;
+    this.hasQuotes = this.isInQuotes = false;
     for (this.count = 0; ; at += width) {
       if (trim) at = this.pastSpaces(text, at);
       let code = at < length ? text.charCodeAt(at) : 0;
       if (code === quoteCode || (isInQuotes && this.count === 0)) {
         at = this.scanQuoted(text, isInQuotes && this.count === 0 ? at : at + 1);
+        this.isInQuotes = at < 0;
         if (at < 0) return isLast ? FAULT : INCOMPLETE;
         if (trim) at = this.pastSpaces(text, at);
         if (at + width > length && !isLast) return INCOMPLETE;
@@ -99,12 +102,12 @@ export class Scanner {
     return end === FAULT ? endOfLine(text, start, isLast) : end;
   }
 
-  /** Whether the latest record has nothing in it, or unless `keepsDelimiters`, nothing but delimiters. */
-  isBlank(keepsDelimiters: boolean): boolean {
+  /** Whether the latest record has nothing in it but delimiters. */
+  isBlank(): boolean {
     if (this.hasQuotes) return false;
     if (this.count === 1) return this.cells[0].trim() === '';
     for (let i = 0; i < this.count; i++) if (this.cells[i] !== '') return false;
-    return !keepsDelimiters;
+    return true;
   }
 }
 

@@ -9,14 +9,21 @@ export class TextWindow {
   /** Where the next record starts in `text`. */
   at = 0;
   isLast = false;
+  /** How many characters came before `text`. */
+  offset = 0;
   /** The number of lines before some index of `text`. */
   private counted = { at: 0, lines: 0 };
 
   constructor(
     private readonly path: string,
     private readonly pieces: Iterator<string, void>,
-    private readonly maxLength: number,
+    readonly maxLength: number,
   ) {}
+
+  /** Whether the record at `at` is too long for the window to be extended. */
+  get isFull(): boolean {
+    return this.text.length - this.at > this.maxLength;
+  }
 
   /** How many lines come before `at`, which may not go back. */
   linesBefore(): number {
@@ -29,7 +36,7 @@ export class TextWindow {
   extend(): void {
     this.counted = { at: 0, lines: this.linesBefore() };
     const parts = [this.text.slice(this.at)];
-    if (parts[0].length > this.maxLength) {
+    if (this.isFull) {
       const message = `${this.path} has a row of over ${showSize(this.maxLength)}, which is more than a task can hold.`;
       throw new FiresteelError(
         'TOO_LARGE',
@@ -41,6 +48,7 @@ export class TextWindow {
       this.isLast = done === true;
       added += parts[parts.push(value ?? '') - 1].length;
     }
+    this.offset += this.at;
     this.text = parts.join('');
     this.at = 0;
   }

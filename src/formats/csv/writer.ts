@@ -1,4 +1,5 @@
 import type { CsvDialect } from '../../api/files.js';
+import { isoTextOf } from '../../codec/precise-date.js';
 import { show } from '../../common/text.js';
 import type { Emit, RowWriter } from '../format.js';
 import { asRecord, badColumn } from '../refusals.js';
@@ -15,12 +16,10 @@ export interface CsvOutput extends TextOutput, CsvDialect {
 /** Any of the usual delimiters is quoted, so that a reader which has to find the delimiter cannot be misled. */
 const NEEDS_QUOTES = /[,;\t|\r\n]|^$|^\s|\s$/;
 
-function cellWriterOf({
-  delimiter = ',',
-  quote = '"',
-  escape: escaper = quote,
-  escapeFormulas = true,
-}: CsvDialect): (value: unknown, column: string) => string {
+function cellWriterOf(
+  { delimiter = ',', quote = '"', escape: escaper = quote, escapeFormulas = true }: CsvDialect,
+  onEscaped: () => void,
+): (value: unknown, column: string) => string {
   // With part of a long delimiter at its end, a cell would be cut in the wrong place.
   const hasDelimiter = (text: string): boolean => (text + delimiter).indexOf(delimiter) < text.length;
   const quoted = (text: string, column: string): string => {
@@ -33,14 +32,17 @@ function cellWriterOf({
     return quote + doubled.replaceAll(quote, () => escaper + quote) + quote;
   };
   return (value, column) => {
-    if (typeof value === 'string' && value.isWellFormed())
-      return quoted(escapeFormulas ? guarded(value) : value, column);
+    if (typeof value === 'string' && value.isWellFormed()) {
+      const text = escapeFormulas ? guarded(value) : value;
+      if (text !== value) onEscaped();
+      return quoted(text, column);
+    }
     if (value === null || value === undefined) return '';
     if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
       return quoted(value.toExponential(), column);
     if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean')
       return quoted(Object.is(value, -0) ? '-0' : String(value), column);
-    if (value instanceof Date && !Number.isNaN(value.getTime())) return quoted(value.toISOString(), column);
+    if (value instanceof Date && !Number.isNaN(value.getTime())) return quoted(isoTextOf(value), column);
     const remedy =
       typeof value === 'string'
         ? 'Mend it with toWellFormed().'
@@ -53,7 +55,8 @@ export function loadCsvWriter(output: CsvOutput): (emit: Emit) => RowWriter {
   const { columns, delimiter = ',', quote = '"' } = output;
   if (output.header && columns.at(-1) === '')
     throw badColumn(["''"], 'is last and has no name, so it would not be read back', 'Give it one.');
-  const cellOf = cellWriterOf(output);
+  let escapedCount = 0;
+  const cellOf = cellWriterOf(output, () => escapedCount++);
   const known = new Set(columns);
   const join = (cells: string[]): string => {
     // A row of empty cells must not look like a blank one.
@@ -77,6 +80,16 @@ export function loadCsvWriter(output: CsvOutput): (emit: Emit) => RowWriter {
       throw badColumn([], 'has no properties, apart from any in partitionBy', 'A file needs at least one column.');
     return join(columns.map((name) => cellOf(Object.hasOwn(record, name) ? record[name] : null, name)));
   };
-  const header = output.header && columns.length > 0 ? `${lineOf(columns)}\n` : '';
-  return (emit) => new LineWriter(emit, output, lineOf, (output.bom ? '\ufeff' : '') + header);
+  return (emit) => {
+    escapedCount = 0;
+    const header = output.header && columns.length > 0 ? `${lineOf(columns)}\n` : '';
+    const lines = new LineWriter(emit, output, lineOf, (output.bom ? '\ufeff' : '') + header);
+    return {
+      add: (row) => lines.add(row),
+      finish: () => lines.finish(),
+      get escapedCount() {
+        return escapedCount;
+      },
+    };
+  };
 }

@@ -2,6 +2,7 @@
 import type { SchemaTree } from 'hyparquet';
 import { decodeVariantColumn } from 'hyparquet/src/variant.js';
 import { rowMaker } from '../rows.js';
+import { layoutOf } from './layout.js';
 import type { Leaf } from './leaf.js';
 import type { Conversion } from './values.js';
 
@@ -68,24 +69,17 @@ export class Assembler {
   private contents(node: SchemaTree, place: Place): Read {
     const { children, element } = node;
     if (children.length === 0) return this.leaf(place.path);
-    const annotation: string = element.logical_type?.type ?? element.converted_type ?? '';
-    const [inner] = children;
-    const isWrapper = children.length === 1 && inner.element.repetition_type === 'REPEATED';
-    if (isWrapper && annotation.startsWith('MAP') && inner.children.length === 2) {
-      const entries = this.field(inner, place, (own) => {
-        const [key, value] = inner.children.map((child) => this.field(child, own));
+    const layout = layoutOf(node);
+    if (layout.kind === 'map') {
+      const entries = this.field(layout.entry, place, (own) => {
+        const [key, value] = layout.entry.children.map((child) => this.field(child, own));
         return () => [key(), value()];
       });
       return () => new Map(entries() as [unknown, unknown][]);
     }
-    if (isWrapper && (annotation === 'LIST' || annotation.startsWith('MAP'))) {
-      // In older layouts the repeated node is the item, and does not hold it.
-      const [only] = inner.children;
-      const holdsItem =
-        inner.children.length === 1 &&
-        only.element.repetition_type !== 'REPEATED' &&
-        !['array', `${element.name}_tuple`].includes(inner.element.name);
-      return holdsItem ? this.field(inner, place, (own) => this.field(only, own)) : this.field(inner, place);
+    if (layout.kind === 'list') {
+      const { repeated, item } = layout;
+      return this.field(repeated, place, item && ((own) => this.field(item, own)));
     }
     const names = children.map((child) => child.element.name);
     if (new Set(names).size < names.length) throw new Error(`the column ${element.name} has two fields with one name`);
@@ -93,7 +87,7 @@ export class Assembler {
       names,
       children.map((child) => this.field(child, place)),
     );
-    return annotation === 'VARIANT' ? () => decodeVariantColumn(make()) ?? null : make;
+    return layout.kind === 'variant' ? () => decodeVariantColumn(make()) ?? null : make;
   }
 }
 

@@ -6,7 +6,7 @@ import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { decompressPage } from 'hyparquet/src/datapage.js';
 import { compressors } from 'hyparquet-compressors';
 import { viewOf } from '../../codec/bytes.js';
-import { lz4 } from '../../common/lz4.js';
+import { expandLz4Block } from '../../common/lz4.js';
 import { type Header, StringPage } from './string-page.js';
 import type { Conversion } from './values.js';
 
@@ -17,8 +17,7 @@ const HEADER_BYTES = 1024;
 /** Native ones are several times as fast, and hyparquet's LZ4 fails on an empty page. */
 const CODECS = {
   ...compressors,
-  LZ4_RAW: (bytes: Uint8Array, length: number): Uint8Array =>
-    lz4().uncompressSync(Buffer.concat([new Uint8Array(Uint32Array.of(length).buffer), bytes])),
+  LZ4_RAW: expandLz4Block,
   GZIP: (bytes: Uint8Array): Uint8Array => gunzipSync(bytes),
   BROTLI: (bytes: Uint8Array): Uint8Array => brotliDecompressSync(bytes),
 };
@@ -107,6 +106,11 @@ export class Leaf {
     return this.strings === undefined ? this.values[this.index++] : this.strings.next();
   }
 
+  /** For when the last row has been made. */
+  checkFinished(): void {
+    if (this.level < this.count || this.unread !== 0) throw this.fault('has too many values');
+  }
+
   private fault(what: string): Error {
     return new Error(`the column ${this.chunk.path_in_schema.join('.')} ${what}`);
   }
@@ -131,11 +135,20 @@ export class Leaf {
     }
   }
 
+  /** The decoders allocate what a header says, so it may say no more than the footer does of the whole chunk. */
+  private isSound(header: Header): boolean {
+    const { compressed_page_size: stored, uncompressed_page_size: size, dictionary_page_header: dictionary } = header;
+    const count = (header.data_page_header ?? header.data_page_header_v2 ?? dictionary)?.num_values ?? 0;
+    const nulls = header.data_page_header_v2?.num_nulls ?? 0;
+    const most = dictionary === undefined ? this.unread : 8 * size;
+    return stored >= 0 && size >= 0 && count <= most && nulls >= 0 && nulls <= count;
+  }
+
   private nextPage(): void {
     if (this.position >= this.end) throw this.fault('is cut short');
     const [header, headerLength] = this.nextHeader();
     const length = headerLength + header.compressed_page_size;
-    if (!(header.compressed_page_size >= 0)) throw this.fault('has a damaged page');
+    if (!this.isSound(header)) throw this.fault('has a damaged page');
     const body = this.peek(length).subarray(headerLength, length);
     this.buffered = this.buffered.subarray(length);
     this.position += length;

@@ -4,9 +4,13 @@ import { KB, MB } from '../../common/text.js';
 import type { OpenFile } from '../../io/open-file.js';
 import { parsing, unreadable } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
-import { type Selection, select } from '../selection.js';
+import type { Struct } from '../schema/types.js';
+import { type Selection, select, selectedSchema } from '../selection.js';
+import { wrongFormat } from '../signatures.js';
 import { Assembler, structReader } from './assemble.js';
+import { type Rebasing, rebasingOf } from './calendar.js';
 import { type Fetch, Leaf, startOf } from './leaf.js';
+import { typeFinder } from './types.js';
 import { conversionOf } from './values.js';
 
 const TAIL_BYTES = 64 * KB;
@@ -20,13 +24,15 @@ function metadataOf(file: OpenFile): FileMetaData {
   if (magic === 'PARE')
     throw unreadable(file.path, 'is encrypted Parquet, which cannot be read. Have it written without that');
   if (magic !== 'PAR1' || length === 0 || length > file.size) {
-    throw unreadable(
-      file.path,
-      'is not Parquet, or is cut short. Copy it again, or leave it out, as with a glob such as *.parquet',
-    );
+    if (!'PAR1'.startsWith(file.read(0, 4).toString('latin1'))) throw wrongFormat(file, 'Parquet', '.parquet');
+    throw unreadable(file.path, 'is not whole Parquet: it is cut short. Copy it again');
   }
   if (length > tail.length) tail = file.read(file.size - length, file.size);
-  return parquetMetadata(new Uint8Array(tail).buffer, { geoparquet: false });
+  const metadata = parquetMetadata(new Uint8Array(tail).buffer, { geoparquet: false });
+  const counts = metadata.row_groups.map((group) => group.num_rows);
+  if (counts.some((count) => count < 0n) || counts.reduce((sum, count) => sum + count, 0n) !== metadata.num_rows)
+    throw new Error('its counts of rows disagree');
+  return metadata;
 }
 
 function middleOf({ columns }: RowGroup): number {
@@ -41,6 +47,7 @@ function* rowsOf(
   file: OpenFile,
   root: SchemaTree,
   group: RowGroup,
+  rebasing: Rebasing,
   options: Selection,
   context: ReadContext,
 ): Generator<unknown[]> {
@@ -58,7 +65,7 @@ function* rowsOf(
       const ahead = file.isRemote ? Math.min(64 * MB, context.heapBytes / 4) / assembler.leaves.length : TAIL_BYTES;
       return file.read(start, Math.max(end, Math.min(chunkEnd, Math.floor(end + ahead))));
     };
-    const conversion = conversionOf(node.element, options.timestamps);
+    const conversion = conversionOf(node.element, rebasing, options.timestamps);
     return [new Leaf(chunk, path, conversion, fetch, context.onBytes), conversion];
   });
   const selected = select(
@@ -81,6 +88,7 @@ function* rowsOf(
     left -= rows.length;
     yield rows;
   }
+  for (const leaf of assembler.leaves) leaf.checkFinished();
 }
 
 function* batchesOf(
@@ -92,9 +100,11 @@ function* batchesOf(
 ): Generator<unknown[]> {
   const metadata = metadataOf(file);
   const root = parquetSchema(metadata);
+  const rebasing = rebasingOf(metadata.key_value_metadata);
   for (const group of metadata.row_groups) {
     const middle = Math.min(middleOf(group), file.size - 1);
-    if (middle >= start && middle < end) yield* rowsOf(file, root, group, options, context);
+    if (!(middle >= 0)) throw new Error('it has a damaged offset');
+    if (middle >= start && middle < end) yield* rowsOf(file, root, group, rebasing, options, context);
   }
 }
 
@@ -106,4 +116,21 @@ export function readParquet(
   context: ReadContext,
 ): Iterable<unknown[]> {
   return parsing(file.path, 'Parquet', batchesOf(file, start, end, options, context));
+}
+
+function* schemaOf(file: OpenFile, options: Selection): Generator<Struct[]> {
+  const metadata = metadataOf(file);
+  const { children } = parquetSchema(metadata);
+  const typeOf = typeFinder(metadata);
+  const names = children.map(({ element }) => element.name);
+  yield [selectedSchema(file.path, names, options, (index) => typeOf(children[index]))];
+}
+
+export function readParquetSchema(
+  file: OpenFile,
+  _start: number,
+  _end: number,
+  options: Selection,
+): Iterable<Struct[]> {
+  return parsing(file.path, 'Parquet', schemaOf(file, options));
 }

@@ -3,7 +3,11 @@
 import type { SchemaElement } from 'hyparquet';
 import { DEFAULT_PARSERS, parseFloat16 } from 'hyparquet/src/convert.js';
 import { bufferOf } from '../../codec/bytes.js';
-import { decimalText, msOfNanos, textOf } from '../schema/stored-values.js';
+import { dateOfCount, NANOS_PER_MS } from '../../codec/precise-date.js';
+import { DAY_MS, decimalText, textOf } from '../schema/stored-values.js';
+import { integerOf, type Scalar, UNIT_NANOS } from '../schema/types.js';
+import type { Rebasing } from './calendar.js';
+import { scalarTypeOf } from './types.js';
 
 type Step = (value: never) => unknown;
 
@@ -14,8 +18,6 @@ export interface Conversion {
   isString?: boolean;
 }
 
-const DAY_MS = 86_400_000;
-const NANOS = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
 const JULIAN_EPOCH = 2_440_588n;
 
 /** Spark lets the microseconds of a far date wrap around, and they come right if they wrap again. */
@@ -38,28 +40,48 @@ function digitsOf(value: Uint8Array | number | bigint): string {
   return String(BigInt.asIntN(8 * value.length, BigInt(`0x0${bufferOf(value).toString('hex')}`)));
 }
 
-export function conversionOf(element: SchemaElement, timestamps: 'Date' | 'bigint' = 'Date'): Conversion {
-  const { type, logical_type: logical, converted_type: converted = '' } = element;
-  const name: string = logical?.type ?? converted;
-  const toDate = (ms: number): Date => new Date(ms);
-  if (type === 'INT96' || name.startsWith('TIMESTAMP')) {
-    const unit =
-      NANOS[logical?.type === 'TIMESTAMP' ? logical.unit : converted === 'TIMESTAMP_MICROS' ? 'MICROS' : 'MILLIS'];
-    const nanosOf: (value: never) => bigint = type === 'INT96' ? nanosOfInt96 : (value: bigint): bigint => value * unit;
-    return timestamps === 'bigint'
-      ? { decode: nanosOf }
-      : { decode: (value: never) => msOfNanos(nanosOf(value)), revive: toDate };
+type Timestamps = 'Date' | 'bigint' | undefined;
+
+function timestampConversion(
+  { unit, isLocal }: Scalar & { kind: 'timestamp' },
+  isInt96: boolean,
+  rebasing: Rebasing,
+  timestamps: Timestamps,
+): Conversion {
+  const unitNanos = isInt96 ? 1 : UNIT_NANOS[unit];
+  const rebase = isInt96 ? rebasing.int96 : isLocal ? undefined : rebasing.timestamp;
+  const countOf = (stored: never): bigint => {
+    const count: bigint = isInt96 ? nanosOfInt96(stored) : stored;
+    if (rebase === undefined || count >= 0n) return count;
+    const ms = dateOfCount(count, unitNanos).getTime();
+    return count + BigInt(rebase(ms) - ms) * BigInt(NANOS_PER_MS / unitNanos);
+  };
+  if (timestamps === 'bigint') return { decode: (stored: never) => countOf(stored) * BigInt(unitNanos) };
+  return { decode: isInt96 || rebase ? countOf : undefined, revive: (count: bigint) => dateOfCount(count, unitNanos) };
+}
+
+export function conversionOf(element: SchemaElement, rebasing: Rebasing, timestamps: Timestamps): Conversion {
+  const type = scalarTypeOf(element);
+  const integer = integerOf(type);
+  if (integer?.isSigned === false)
+    return {
+      decode: integer.bits === 64 ? (value: bigint) => BigInt.asUintN(64, value) : (value: number) => value >>> 0,
+    };
+  if (element.logical_type?.type === 'FLOAT16') return { decode: parseFloat16 };
+  switch (type.kind) {
+    case 'timestamp':
+      return timestampConversion(type, element.type === 'INT96', rebasing, timestamps);
+    case 'date':
+      return { revive: (days: number) => new Date(rebasing.date?.(days * DAY_MS) ?? days * DAY_MS) };
+    case 'decimal':
+      return { decode: (value: Uint8Array) => decimalText(digitsOf(value), type.scale) };
+    case 'string':
+      return { decode: stringDecoder(), isString: true };
+    case 'uuid':
+      return { decode: DEFAULT_PARSERS.uuidFromBytes };
+    case 'bytes':
+      return { revive: (bytes: Uint8Array) => new Uint8Array(bytes) };
+    default:
+      return {};
   }
-  if (name === 'DATE') return { revive: (days: number) => toDate(days * DAY_MS) };
-  if (name === 'DECIMAL') {
-    const scale = (logical?.type === 'DECIMAL' ? logical.scale : element.scale) ?? 0;
-    return { decode: (value: Uint8Array) => decimalText(digitsOf(value), scale) };
-  }
-  if (/^(STRING|UTF8|ENUM|JSON)$/.test(name)) return { decode: stringDecoder(), isString: true };
-  if (name === 'UUID') return { decode: DEFAULT_PARSERS.uuidFromBytes };
-  if (name === 'FLOAT16') return { decode: parseFloat16 };
-  if (logical?.type === 'INTEGER' ? !logical.isSigned : name.startsWith('UINT')) {
-    return { decode: type === 'INT64' ? (value: bigint) => BigInt.asUintN(64, value) : (value: number) => value >>> 0 };
-  }
-  return type?.endsWith('BYTE_ARRAY') ? { revive: (bytes: Uint8Array) => new Uint8Array(bytes) } : {};
 }

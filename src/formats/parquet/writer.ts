@@ -8,7 +8,7 @@ import { type Compress, loadZstd } from '../compression.js';
 import type { Emit, RowWriter, WriteContext } from '../format.js';
 import { badColumn } from '../refusals.js';
 import { ColumnBuffer, type ColumnOutput } from '../schema/columns.js';
-import type { Type } from '../schema/types.js';
+import { integerOf, type TimeUnit, type Type } from '../schema/types.js';
 
 type SchemaElement = ParquetWriter['schema'][number];
 
@@ -37,12 +37,29 @@ const SCALARS: Record<string, Partial<SchemaElement>> = {
   int64: { type: 'INT64' },
   bytes: { type: 'BYTE_ARRAY' },
   date: { type: 'INT32', converted_type: 'DATE', logical_type: { type: 'DATE' } },
-  timestamp: {
-    type: 'INT64',
-    converted_type: 'TIMESTAMP_MILLIS',
-    logical_type: { type: 'TIMESTAMP', isAdjustedToUTC: true, unit: 'MILLIS' },
-  },
+  uuid: { type: 'FIXED_LEN_BYTE_ARRAY', type_length: 16, logical_type: { type: 'UUID' } },
 };
+const UNITS = { ms: 'MILLIS', us: 'MICROS', ns: 'NANOS' } as const satisfies Record<TimeUnit, string>;
+
+function scalarElementOf(type: Type): Partial<SchemaElement> {
+  if (type.kind === 'timestamp') {
+    const [unit, isAdjustedToUTC] = [UNITS[type.unit], !type.isLocal];
+    const converted_type = unit !== 'NANOS' && isAdjustedToUTC ? (`TIMESTAMP_${unit}` as const) : undefined;
+    return { type: 'INT64', converted_type, logical_type: { type: 'TIMESTAMP', isAdjustedToUTC, unit } };
+  }
+  if (type.kind === 'time') {
+    const logical_type = { type: 'TIME', isAdjustedToUTC: false, unit: UNITS[type.unit] } as const;
+    return { type: type.unit === 'ms' ? 'INT32' : 'INT64', logical_type };
+  }
+  const integer = integerOf(type);
+  if (type.kind in SCALARS || integer === undefined) return SCALARS[type.kind];
+  const { bits: bitWidth, isSigned } = integer;
+  // The library spells the logical type of an integer wrongly, and every reader takes the converted type alone.
+  return {
+    type: bitWidth === 64 ? 'INT64' : 'INT32',
+    converted_type: `${isSigned ? 'INT' : 'UINT'}_${bitWidth}` as SchemaElement['converted_type'],
+  };
+}
 
 function elementsOf(
   type: Type,
@@ -87,7 +104,7 @@ function elementsOf(
       ];
     }
     default:
-      return [{ ...own, ...SCALARS[type.kind] }];
+      return [{ ...own, ...scalarElementOf(type) }];
   }
 }
 
@@ -140,7 +157,11 @@ export async function loadParquetWriter(
         // A dictionary would take -0 for 0.
         return { name, data, encoding: hasNegativeZero(values) ? ('PLAIN' as const) : undefined };
       });
-      if (rowGroupSize > 0) void writer.write({ columnData, rowGroupSize });
+      if (rowGroupSize === 0) return;
+      void writer.write({ columnData, rowGroupSize });
+      // Spark takes NaN for the largest number, and would pass over a chunk whose stated maximum leaves it out.
+      for (const { meta_data: chunk } of writer.row_groups.at(-1)?.columns ?? [])
+        if (chunk?.statistics && Reflect.get(chunk.statistics, 'nan_count') > 0) chunk.statistics = undefined;
     };
     const flush = (): void => {
       emit(bytes.getBytes());

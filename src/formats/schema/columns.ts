@@ -1,47 +1,22 @@
 // Checks rows against a schema, and gathers copies of their values by column. The libraries that write Parquet and
 // Arrow coerce silently, so they get nothing that has not passed through here.
 //
-// A timestamp becomes milliseconds, a date days, a decimal its digits as a bigint, a Map an array of its entries, and
-// an object an array of its fields.
+// A Map becomes an array of its entries, and an object an array of its fields. `scalars.ts` has the rest.
 import { show } from '../../common/text.js';
 import { asRecord, badColumn } from '../refusals.js';
 import { kindOf } from './infer.js';
-import type { Struct, Type } from './types.js';
+import { type Convert, scalarConverter } from './scalars.js';
+import { type Struct, showType, type Type } from './types.js';
 
 export interface ColumnOutput {
   schema: Struct;
   compression: string;
 }
 
-const DAY_MS = 86_400_000;
 /** About what a value takes of the heap while it waits and is encoded, besides its own bytes. */
 const VALUE_BYTES = 64;
-
-/** Gives `undefined` for a value that does not fit. */
-type Convert = (value: unknown) => unknown;
-
-function int64Of(value: unknown): bigint | undefined {
-  if (typeof value === 'bigint') return BigInt.asIntN(64, value) === value ? value : undefined;
-  return Number.isSafeInteger(value) ? BigInt(value as number) : undefined;
-}
-
-function msOf(value: unknown): number | undefined {
-  const ms = kindOf(value) === 'timestamp' ? (value as Date).getTime() : Number.NaN;
-  return Number.isNaN(ms) ? undefined : ms;
-}
-
-/** Digits past the scale are never rounded away. */
-function unscaledOf(value: unknown, precision: number, scale: number): bigint | undefined {
-  const text = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' ? String(value) : '';
-  const [, whole, fraction = '', exponent = 0] = /^([+-]?\d+)(?:\.(\d+))?(?:e([+-]?\d{1,3}))?$/i.exec(text) ?? [];
-  if (whole === undefined) return undefined;
-  const shift = scale + Number(exponent) - fraction.length;
-  const [digits, power] = [BigInt(whole + fraction), 10n ** BigInt(Math.abs(shift))];
-  const unscaled = shift >= 0 ? digits * power : digits / power;
-  return (shift >= 0 || digits % power === 0n) && String(unscaled).replace('-', '').length <= precision
-    ? unscaled
-    : undefined;
-}
+/** A byte array has a header of this size, however short it is. */
+const BYTES_HEADER = 256;
 
 export class ColumnBuffer {
   /** The values of each column since the last `take`. */
@@ -83,7 +58,7 @@ export class ColumnBuffer {
 
   private checked(type: Type, path: string[], isNullable = true): Convert {
     const convert = this.converterOf(type, path);
-    const name = type.kind === 'decimal' ? `decimal(${type.precision},${type.scale})` : type.kind;
+    const name = showType(type);
     return (value) => {
       this.weightBytes += VALUE_BYTES;
       const converted = value === null || value === undefined ? null : convert(value);
@@ -96,11 +71,6 @@ export class ColumnBuffer {
     };
   }
 
-  private weighed<T extends { length: number }>(value: T): T {
-    this.weightBytes += 3 * value.length;
-    return value;
-  }
-
   private converterOf(type: Type, path: string[]): Convert {
     const when =
       <T>(kind: Type['kind'], convert: (value: T) => unknown): Convert =>
@@ -109,27 +79,15 @@ export class ColumnBuffer {
     const inner = [...path, '[]'];
     switch (type.kind) {
       case 'string':
-        return (value) => (typeof value === 'string' && value.isWellFormed() ? this.weighed(value) : undefined);
-      case 'boolean':
-      case 'number':
-        return (value) => (typeof value === type.kind ? value : undefined);
-      case 'float32':
-        return when('number', (value: number) =>
-          Number.isFinite(Math.fround(value)) === Number.isFinite(value) ? Math.fround(value) : undefined,
-        );
-      case 'int32':
-        return (value) =>
-          BigInt.asIntN(32, int64Of(value) ?? 2n ** 32n) === int64Of(value) ? Number(value) | 0 : undefined;
-      case 'int64':
-        return int64Of;
-      case 'timestamp':
-        return msOf;
-      case 'date':
-        return (value) => ((msOf(value) ?? 1) % DAY_MS === 0 ? (msOf(value) as number) / DAY_MS : undefined);
-      case 'bytes':
-        return when('bytes', (value: Uint8Array) => this.weighed(new Uint8Array(value)));
-      case 'decimal':
-        return (value) => unscaledOf(value, type.precision, type.scale);
+      case 'bytes': {
+        const convert = scalarConverter(type);
+        const headerBytes = type.kind === 'bytes' ? BYTES_HEADER : 0;
+        return (value) => {
+          const converted = convert(value) as string | Uint8Array | undefined;
+          this.weightBytes += headerBytes + 3 * (converted?.length ?? 0);
+          return converted;
+        };
+      }
       case 'list': {
         const item = this.checked(type.item, inner);
         return when('list', (value: unknown[]) => Array.from(value, item));
@@ -143,8 +101,8 @@ export class ColumnBuffer {
       }
       case 'struct':
         return when('struct', this.fieldsOf(type, path));
-      case 'null':
-        return () => undefined;
+      default:
+        return scalarConverter(type);
     }
   }
 }

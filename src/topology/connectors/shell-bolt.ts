@@ -10,7 +10,7 @@ import { addedFiles } from '../../api/spark-files.js';
 import type { Output, ShellBoltOptions, Task } from '../../api/topology.js';
 import { FiresteelError, messageOf } from '../../common/errors.js';
 import { notify, show } from '../../common/text.js';
-import { parseJson } from '../../formats/json/reader.js';
+import { parseJson } from '../../formats/json/parse.js';
 import { toJson } from '../../formats/json/writer.js';
 import { DEFAULT_STREAM, type Plan } from '../protocol.js';
 import { type BoltHooks, unanchored } from '../thread/bolt-runner.js';

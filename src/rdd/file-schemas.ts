@@ -1,0 +1,58 @@
+// One schema for all the files of a read. A first job reads the header or the footer of each file.
+import { type Call, capture } from '../closure/capture.js';
+import type { SchemaFormat } from '../formats/index.js';
+import { changeOf } from '../formats/schema/conform.js';
+import type { Struct } from '../formats/schema/types.js';
+import { checkHeadersNest, type FileSchema, type Unifying, unifiedSchema } from '../formats/schema/unify.js';
+import type { FileRange, SplitFile } from '../io/splits.js';
+import * as kernels from '../kernels/index.js';
+import type { JobRunner } from '../plan/job-runner.js';
+import { runKernel } from './jobs.js';
+import { Lineage } from './lineage.js';
+
+export interface SchemaReading extends Unifying {
+  format: SchemaFormat;
+  /** Those of the reader's options that bear on a file's schema. */
+  options: object;
+  hasBigintTimestamps?: boolean;
+}
+
+/** The schemas of the RDDs that read typed files, once they have been planned. */
+export const sourceSchemas: WeakMap<Lineage, Struct> = new WeakMap();
+
+/** In the order of the files. Those with no columns, which have no rows either, are left out. */
+export async function surveySchemas(
+  runner: JobRunner,
+  call: Call,
+  ranges: FileRange[][],
+  { format, options }: SchemaReading,
+): Promise<FileSchema[]> {
+  const splits = ranges.map((own) => own.filter(({ start }) => start === 0)).filter(({ length }) => length > 0);
+  const surveying = { ...call, name: `${call.name} (schemas)` };
+  const shipment = capture(surveying, [format, options]);
+  const schemas = new Lineage(runner, surveying, [], {
+    shape: () => ({ numPartitions: splits.length }),
+    plan: () => ({ op: { kind: 'files', parcel: shipment.parcel.id }, splits, shipments: [shipment] }),
+  });
+  const found = splits.length === 0 ? [] : await runKernel(schemas, surveying, kernels.groupSchemas);
+  return found.flat().filter(({ schema }) => schema.fields.size > 0);
+}
+
+/** Finds the schema of the read, and notes on each file of `splits` how its rows have to change to fit that. */
+export async function shareSchema(
+  runner: JobRunner,
+  call: Call,
+  splits: FileRange[][],
+  reading: SchemaReading,
+): Promise<Struct> {
+  const schemas = await surveySchemas(runner, call, splits, reading);
+  const shared = unifiedSchema(schemas, reading);
+  if (reading.format === 'csvSchema' && !reading.allowsSimilarNames) checkHeadersNest(schemas);
+  const changes: Map<string, SplitFile['change']> = new Map();
+  for (const { schema, paths } of schemas) {
+    const change = changeOf(schema, shared, reading.hasBigintTimestamps === true);
+    for (const path of change === undefined ? [] : paths) changes.set(path, change);
+  }
+  for (const { file } of splits.flat()) file.change = changes.get(file.path);
+  return shared;
+}
