@@ -1,6 +1,5 @@
 // Loads the Kafka client, which is an optional dependency, and words its errors.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { BaseOptions } from '@platformatic/kafka';
 import type { KafkaOptions } from '../api/kafka.js';
 import { codeOf, FiresteelError, messageOf } from '../common/errors.js';
 
@@ -8,7 +7,7 @@ export type Kafka = typeof import('@platformatic/kafka');
 
 /** How long a task waits out a broker that is away, before it fails. */
 const PATIENCE_MS = 30_000;
-const RETRY_MS = 500;
+export const RETRY_MS = 500;
 
 export async function loadKafka(): Promise<Kafka> {
   try {
@@ -17,12 +16,6 @@ export async function loadKafka(): Promise<Kafka> {
     if (codeOf(error) !== 'ERR_MODULE_NOT_FOUND') throw error;
     throw new FiresteelError('BAD_INPUT', 'Kafka needs its client. Install it with: npm install @platformatic/kafka@1');
   }
-}
-
-export function clientOptionsOf({ brokers, tls, sasl }: KafkaOptions): BaseOptions {
-  const bootstrapBrokers = typeof brokers === 'string' ? brokers.split(',').map((one) => one.trim()) : [...brokers];
-  const security = { ...(tls && { tls: tls === true ? {} : tls, tlsServerName: true }), ...(sasl && { sasl }) };
-  return { clientId: 'firesteel', bootstrapBrokers, retries: 1, retryDelay: 100, metadataMaxAge: 1000, ...security };
 }
 
 /** The client wraps its errors in several layers, of which the innermost says the most. */
@@ -35,11 +28,6 @@ function causeOf(error: unknown): string {
 /** `action` completes "Cannot …". */
 export function kafkaError(options: KafkaOptions, action: string, error: unknown): FiresteelError {
   if (error instanceof FiresteelError) return error;
-  if (/zstd is not supported/.test(causeOf(error)))
-    return new FiresteelError(
-      'BAD_INPUT',
-      `Cannot ${action}, which is compressed with zstd. That needs Node 22.15 or later.`,
-    );
   const message = `Cannot ${action} in Kafka at ${options.brokers} (${causeOf(error)}).`;
   return new FiresteelError('STORE_FAILED', `${message} Check the brokers, the topic, and tls and sasl.`);
 }
@@ -48,7 +36,7 @@ export function kafkaError(options: KafkaOptions, action: string, error: unknown
 export async function patiently<T>(
   options: KafkaOptions,
   action: string,
-  signal: AbortSignal,
+  signal: AbortSignal | undefined,
   attempt: () => Promise<T>,
 ): Promise<T> {
   for (const deadlineMs = performance.now() + PATIENCE_MS; ; await sleep(RETRY_MS, undefined, { signal })) {

@@ -6,41 +6,68 @@ import { FiresteelError } from '../common/errors.js';
 import { KB, show } from '../common/text.js';
 import type { Source } from '../kernels/sources.js';
 import type { Input, TaskEnv } from '../kernels/task-env.js';
-import { clientOptionsOf, loadKafka, patiently } from './client.js';
-import { KafkaReader, type OffsetRange } from './reader.js';
+import { patiently } from './client.js';
+import { Cluster } from './cluster.js';
+import type { OffsetRange } from './ranges.js';
+import { KafkaReader } from './reader.js';
 
 /** Well under the megabyte that a broker takes at once by default. */
 const SEND_BYTES = 512 * KB;
 const MESSAGE_OVERHEAD = 30;
+const ALL_REPLICAS = -1;
 
-const clients: Map<string, Promise<unknown>> = new Map();
+const clusters: Map<string, Cluster> = new Map();
+const producers: Map<Cluster, Producer> = new Map();
 
-function shared<T>(role: string, options: KafkaOptions, open: () => Promise<T>): Promise<T> {
-  const key = role + JSON.stringify(clientOptionsOf(options));
-  if (!clients.has(key)) clients.set(key, open());
-  return clients.get(key) as Promise<T>;
+async function clusterOf(options: KafkaOptions): Promise<Cluster> {
+  const key = JSON.stringify([options.brokers, options.tls, options.sasl]);
+  if (!clusters.has(key)) clusters.set(key, await Cluster.open(options));
+  return clusters.get(key) as Cluster;
 }
 
 /** The one row of the parent is the range. */
 export async function readKafka(task: TaskEnv, [input]: Input[], options: KafkaReadOptions): Promise<Source> {
-  const [range] = (await input.iterable(task.label)) as Iterable<OffsetRange>;
-  const reader = await shared('reader', options, () => KafkaReader.open(options));
-  let [rows, at, from]: [unknown[], number, number] = [[], 0, range.from];
-  const fetch = async (): Promise<[unknown[], number]> => {
-    const fetched = await reader.fetch({ ...range, from }, options);
-    if (fetched[1] === from) throw new Error(`it has nothing at offset ${from} of partition ${range.partition}`);
-    return fetched;
+  let [rest] = (await input.iterable(task.label)) as Iterable<OffsetRange>;
+  const reader = new KafkaReader(await clusterOf(options), options);
+  let [rows, at]: [unknown[], number] = [[], 0];
+  const fetch = async (): Promise<unknown[]> => {
+    const { messages, next } = await reader.fetch(rest);
+    if (next === rest.from) throw new Error(`it has nothing at offset ${next} of partition ${rest.partition}`);
+    rest = { ...rest, from: next };
+    return messages;
+  };
+  const recover = async (error: unknown): Promise<unknown[]> => {
+    if (error instanceof FiresteelError) throw error;
+    rest = (await reader.recheck(rest)) ?? { ...rest, from: rest.until };
+    return rest.from < rest.until ? fetch() : [];
   };
   return {
     next: () => at < rows.length,
     row: () => rows[at++],
     async refill(): Promise<boolean> {
-      if (from >= range.until) return false;
-      [rows, from] = await patiently(options, `read ${range.topic}`, task.signal(), fetch);
+      if (rest.from >= rest.until) return false;
+      rows = await patiently(options, `read ${rest.topic}`, task.signal(), () => fetch().catch(recover));
       at = 0;
       return true;
     },
   };
+}
+
+/** A producer that has failed is replaced, since it may know only of brokers that have gone. */
+async function produce(cluster: Cluster, topic: string, batch: Parameters<Producer['send']>[0]): Promise<void> {
+  if (!producers.has(cluster)) {
+    await cluster.describe([topic]);
+    const settings = { retries: 0, metadataMaxAge: 1000, repeatOnStaleMetadata: false, acks: ALL_REPLICAS };
+    producers.set(cluster, new cluster.kafka.Producer({ ...cluster.clientOptions(), ...settings }));
+  }
+  const producer = producers.get(cluster) as Producer;
+  try {
+    await producer.send(batch);
+  } catch (error) {
+    producers.delete(cluster);
+    void producer.close().catch(() => {});
+    throw error;
+  }
 }
 
 function messageOf(row: unknown, topic: string, label: string): MessageToProduce {
@@ -72,17 +99,17 @@ export async function writeKafka(
   options: KafkaOptions,
   topic: string,
 ): Promise<Source> {
-  const kafka = await loadKafka();
-  const open = async (): Promise<Producer> => new kafka.Producer({ ...clientOptionsOf(options), acks: -1 });
-  const producer = await shared('producer', options, open);
+  const cluster = await clusterOf(options);
   let [messages, sizeBytes]: [MessageToProduce[], number] = [[], 0];
   let turn = Math.floor(Math.random() * 2 ** 20);
   // A key goes where Kafka's own producer would put it.
   const partitioner = (message: MessageToProduce, key: Buffer | undefined): number =>
-    key === undefined ? turn++ : kafka.compatibilityPartitioner(message, key);
+    key === undefined ? turn++ : cluster.kafka.compatibilityPartitioner(message, key);
   const send = async (): Promise<void> => {
     if (messages.length > 0)
-      await patiently(options, `write to ${topic}`, task.signal(), () => producer.send({ messages, partitioner }));
+      await patiently(options, `write to ${topic}`, task.signal(), () =>
+        produce(cluster, topic, { messages, partitioner }),
+      );
     [messages, sizeBytes] = [[], 0];
   };
   const source = input.source();

@@ -1,31 +1,19 @@
 // Streams from and to a real Kafka broker.
-import { Producer } from '@platformatic/kafka';
-import { expect, onTestFinished, test } from 'vitest';
-import { startKafka } from '../servers/kafka.js';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { crc32c } from '@platformatic/kafka';
+import { expect, test } from 'vitest';
+import { produceWithJava, startKafka } from '../servers/kafka.js';
 import { freePort } from '../servers/servers.js';
-import { folder, node, ROOT, sharedContext } from '../support/helpers.js';
+import { failureOf, folder, node, ROOT, sharedContext } from '../support/helpers.js';
+import { kafkaTools } from '../support/kafka.js';
 import { manual } from '../support/streams.js';
+import { eventually, upTo } from '../support/topologies.js';
 
-const { brokers, client, admin } = await startKafka();
+const kafka = await startKafka();
+const { brokers, logs } = kafka;
 const sc = sharedContext();
-const PATIENT = { timeout: 30_000 };
-
-async function newTopic(topic, partitions, options) {
-  await admin.createTopics({ topics: [topic], partitions, replicas: 1 });
-  const producer = new Producer({ ...client, retries: 20, retryDelay: 200, ...options });
-  onTestFinished(() => producer.close());
-  const messagesOf = (values, partition = 0) =>
-    values.map((value) => ({ topic, partition, value: Buffer.from(value) }));
-  return { producer, messagesOf, send: (...args) => producer.send({ messages: messagesOf(...args) }) };
-}
-
-async function reading(topics, options, checkpointDir) {
-  const { ssc, gather, tick } = manual(sc, { checkpointDir });
-  const batches = gather(ssc.kafkaStream({ brokers, topics, ...options }).glom());
-  await ssc.start();
-  const messages = () => tick().then(() => batches.flat(2));
-  return { ssc, batches, messages, values: async () => (await messages()).map(({ value }) => value) };
-}
+const { messagesOf, sendAll, newProducer, newTopic, grow, deleteBefore, reading, spouting } = kafkaTools(kafka, sc);
 
 test('stateful counts are exact after the driver and executors are killed at random', async () => {
   const { status, stdout, stderr } = await node(ROOT, ['test/streaming/chaos.js', '6', '2', brokers], {
@@ -35,7 +23,7 @@ test('stateful counts are exact after the driver and executors are killed at ran
 });
 
 test('batches have a partition for each of Kafka’s, keep to their limit, and find new partitions', async () => {
-  const [{ send }, checkpointDir] = [await newTopic('grows', 2), folder()];
+  const [send, checkpointDir] = [await newTopic('grows', 2), folder()];
   await send(['old']);
   let stream = await reading('grows', { startFrom: 'latest', maxRowsPerBatch: 3 }, checkpointDir);
   await stream.ssc.stop();
@@ -43,21 +31,14 @@ test('batches have a partition for each of Kafka’s, keep to their limit, and f
   await send(['e', 'f'], 1);
   stream = await reading('grows', { startFrom: 'latest', maxRowsPerBatch: 3 }, checkpointDir);
   expect([await stream.values(), stream.batches[0].length]).toEqual([['a', 'b', 'e'], 2]);
-  await admin.createPartitions({ topics: [{ name: 'grows', count: 3, assignments: null }] });
-  const producer = new Producer({ ...client, retries: 20, retryDelay: 200 });
-  onTestFinished(() => producer.close());
-  await expect
-    .poll(
-      async () =>
-        (await producer.metadata({ topics: ['grows'], forceUpdate: true })).topics.get('grows').partitionsCount,
-    )
-    .toBe(3);
-  await producer.send({ messages: [{ topic: 'grows', partition: 2, value: Buffer.from('g') }] });
-  await expect.poll(async () => (await stream.values()).sort().join(''), PATIENT).toBe('abcdefg');
+  await grow('grows', 3);
+  await send(['g'], 2);
+  await eventually(async () => (await stream.values()).sort().join('')).toBe('abcdefg');
 });
 
 test('an aborted transaction is left out, however many fetches it spans, and an open one waits', async () => {
-  const { producer, messagesOf } = await newTopic('deals', 1, { idempotent: true, transactionalId: 'deals' });
+  await newTopic('deals');
+  const producer = newProducer({ idempotent: true, transactionalId: 'deals' });
   const large = 'x'.repeat(700_000);
   for (const [values, end] of [
     [['a'], 'commit'],
@@ -67,16 +48,104 @@ test('an aborted transaction is left out, however many fetches it spans, and an 
     [['open']],
   ]) {
     const transaction = await producer.beginTransaction();
-    for (const value of values) await transaction.send({ messages: messagesOf([value]) });
+    for (const value of values) await transaction.send({ messages: messagesOf('deals', [value]) });
     await transaction[end]?.();
   }
   expect(await (await reading('deals')).values()).toEqual(['a', 'b']);
+  await eventually((await spouting('deals')).values).toEqual(['a', 'b']);
 });
 
-test.each(['gzip', 'snappy', 'lz4'])('messages that are compressed with %s are read', async (compression) => {
-  const { send } = await newTopic(compression, 1, { compression });
-  await send(['é', 'b']);
-  expect(await (await reading(compression)).values()).toEqual(['é', 'b']);
+const segmentsOf = (topic) =>
+  readdirSync(join(logs, `${topic}-0`))
+    .filter((name) => name.endsWith('.log'))
+    .map((name) => join(logs, `${topic}-0`, name));
+
+/** The batches of a segment file, as views of its bytes. */
+function batchesIn(bytes) {
+  const batches = [];
+  for (let at = 0; at < bytes.length; at += batches.at(-1).length)
+    batches.push(bytes.subarray(at, at + 12 + bytes.readInt32BE(at + 8)));
+  return batches;
+}
+
+test('what Java’s producer writes with each codec is read, in batches of one message and of many blocks', async () => {
+  const [codecs, count] = [['none', 'gzip', 'snappy', 'lz4', 'zstd'], 12_000];
+  for (const codec of codecs) await newTopic(`java-${codec}`);
+  await produceWithJava(brokers, `${count}`, ...codecs);
+  for (const [id, codec] of codecs.entries()) {
+    const topic = `java-${codec}`;
+    const batches = batchesIn(readFileSync(segmentsOf(topic)[0]));
+    expect(new Set(batches.map((batch) => batch[22] & 7))).toEqual(new Set([id]));
+    expect(Math.max(...batches.map((batch) => batch.readInt32BE(57)))).toBeGreaterThan(1500);
+    const expected = upTo(count).map((i) => ({
+      topic,
+      partition: 0,
+      offset: i,
+      timeMs: 1_700_000_000_000 - i,
+      key: `key ${i}`,
+      value: i % 1000 === 999 ? null : `${i} é `.repeat(i % 50),
+      headers: [['codec', codec]],
+    }));
+    // The first batch of the stream ends in the middle of one of Kafka's.
+    const stream = await reading(topic, { maxRowsPerBatch: 7000 });
+    await eventually(async () => (await stream.messages()).length).toBe(count);
+    expect(await stream.messages()).toEqual(expected);
+    const spout = await spouting(topic);
+    await eventually(() => spout.values().length).toBe(count);
+    await spout.topology.stop();
+    expect(spout.values()).toEqual(expected.map(({ value }) => value));
+  }
+});
+
+test.each(['gzip', 'snappy', 'lz4'])('what the Node client writes with %s is read', async (compression) => {
+  await newTopic(compression);
+  const values = ['é', 'b'.repeat(300_000)];
+  await sendAll(messagesOf(compression, values), { compression });
+  expect(await (await reading(compression)).values()).toEqual(values);
+});
+
+test.each([
+  ['none', false, 'its checksum is wrong'],
+  ['gzip', true, 'its records cannot be decoded, with the compression gzip'],
+  ['snappy', true, 'its records cannot be decoded, with the compression snappy'],
+  ['lz4', true, 'its records cannot be decoded, with the compression lz4'],
+])('a damaged batch (%s) is named, and the brokers are not blamed', async (compression, isResigned, reason) => {
+  const topic = `damaged-${compression}`;
+  await newTopic(topic);
+  for (const values of [['a'], ['b', 'c'], ['d']]) await sendAll(messagesOf(topic, values), { compression });
+  const [file] = segmentsOf(topic);
+  const bytes = readFileSync(file);
+  const [, batch] = batchesIn(bytes);
+  batch[isResigned ? 61 : batch.length - 2] ^= 1;
+  if (isResigned) batch.writeUInt32BE(crc32c(batch.subarray(21)), 17);
+  writeFileSync(file, bytes, { flag: 'r+' });
+  for (const run of [async () => (await reading(topic)).values(), async () => (await spouting(topic)).ended]) {
+    const { message } = await failureOf(run);
+    expect(message).toContain(`The batch of messages at offset 1 of ${topic}, partition 0, is damaged (${reason}`);
+    expect(message).not.toMatch(/broker/i);
+  }
+  expect(await (await reading(topic, { onDataLoss: 'skip' })).values()).toEqual(['a', 'd']);
+});
+
+test('the gaps that compaction leaves are no loss, even in the middle of a restart', async () => {
+  const settings = { 'cleanup.policy': 'compact', 'segment.ms': 1, 'min.cleanable.dirty.ratio': 0 };
+  const [checkpointDir, topic] = [folder(), 'compacted'];
+  await newTopic(topic, 1, { settings });
+  const send = (keys) =>
+    sendAll(
+      messagesOf(topic, keys).map((message) => ({ ...message, key: message.value.subarray(0, 1) })),
+      { compression: 'gzip' },
+    );
+  await send(['a1', 'b1']);
+  const [stream, spout] = [await reading(topic, {}, checkpointDir), await spouting(topic)];
+  expect(await stream.values()).toEqual(['a1', 'b1']);
+  await eventually(spout.values).toEqual(['a1', 'b1']);
+  await Promise.all([stream.ssc.stop(), spout.topology.stop()]);
+  for (const keys of [['a2', 'b2'], ['a3', 'c1', 'b3'], ['b4', 'a4'], ['z1']]) await send(keys);
+  const left = ['c1', 'b4', 'a4', 'z1'];
+  await eventually(async () => (await reading(topic)).values()).toEqual(left);
+  await eventually((await reading(topic, { maxRowsPerBatch: 1 }, checkpointDir)).values).toEqual(left);
+  await eventually((await spouting(topic)).values).toEqual(left);
 });
 
 test('the sink writes keys, tombstones, headers and bytes, and a key where Kafka’s own producer would', async () => {
@@ -101,10 +170,10 @@ test('the sink writes keys, tombstones, headers and bytes, and a key where Kafka
 });
 
 test('messages that were deleted unread, a missing topic and a missing broker are errors', async () => {
-  const [{ send }, checkpointDir] = [await newTopic('short', 1), folder()];
+  const [send, checkpointDir] = [await newTopic('short', 1), folder()];
   await (await reading('short', {}, checkpointDir)).ssc.stop();
   await send(['a', 'b', 'c']);
-  await admin.deleteRecords({ topics: [{ name: 'short', partitions: [{ partition: 0, offset: 2n }] }] });
+  await deleteBefore('short', 2);
   const failing = await reading('short', {}, checkpointDir);
   await expect(failing.values()).rejects.toThrow('deleted the offsets 0 to 1 of short');
   await failing.ssc.stop();

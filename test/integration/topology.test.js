@@ -2,30 +2,25 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Producer } from '@platformatic/kafka';
 import { iterableSpout, kafkaSpout, shellBolt } from 'firesteel/topology';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startKafka } from '../servers/kafka.js';
 import { pythonWith } from '../servers/servers.js';
 import { processList } from '../support/cluster.js';
 import { folder, ownContext, sharedContext } from '../support/helpers.js';
+import { kafkaTools } from '../support/kafka.js';
 import { ascending, eventually, finish, topologyOn, upTo } from '../support/topologies.js';
 
-const { brokers, client, admin } = await startKafka();
+const kafka = await startKafka();
+const { brokers } = kafka;
 const python = join(pythonWith('pystorm', 'pystorm==3.1.4'), 'bin/python');
 const sc = sharedContext();
+const tools = kafkaTools(kafka, sc);
+const { committed } = tools;
 
 async function newTopic(topic, partitions) {
-  await admin.createTopics({ topics: [topic], partitions, replicas: 1 });
-  const producer = new Producer({ ...client, retries: 20, retryDelay: 200 });
-  onTestFinished(() => producer.close());
-  return (values) =>
-    producer.send({ messages: values.map((n) => ({ topic, partition: n % partitions, value: Buffer.from(`${n}`) })) });
-}
-
-async function committed(groupId) {
-  const [{ topics }] = await admin.listConsumerGroupOffsets({ groups: [groupId] });
-  return topics.flatMap(({ partitions }) => partitions.map(({ committedOffset }) => Number(committedOffset)));
+  await tools.newTopic(topic, partitions);
+  return (values) => tools.sendAll(values.flatMap((n) => tools.messagesOf(topic, [n], n % partitions)));
 }
 
 test('no message is lost when executors are killed, or during rebalances', async () => {

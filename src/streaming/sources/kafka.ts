@@ -4,18 +4,18 @@ import type { Call } from '../../closure/capture.js';
 import { FiresteelError } from '../../common/errors.js';
 import { notify } from '../../common/text.js';
 import type { Context } from '../../context.js';
-import { dataLoss, KafkaReader, type OffsetRange } from '../../kafka/reader.js';
+import { kafkaError } from '../../kafka/client.js';
+import { byTopic, Cluster } from '../../kafka/cluster.js';
+import { type OffsetRange, remade } from '../../kafka/ranges.js';
+import { KafkaReader } from '../../kafka/reader.js';
 import { RDD } from '../../rdd/rdd.js';
 import { operator } from '../../rdd/recipes.js';
 import type { Intake, Memory, RunningBatch, Source } from '../graph.js';
 import { kernels } from '../stored-rows.js';
 import { descriptions, type Template, templateOf } from '../template.js';
 
-/** By topic, the next offset of each partition. */
-type Offsets = [topic: string, next: number[]][];
-
-/** A new leader can briefly say that a partition is shorter than it is. */
-const SHORTER_FOR_MS = 30_000;
+/** By topic, the next offset of each partition. A checkpoint of version 1 has no id and no epochs. */
+type Offsets = [topic: string, next: number[], topicId?: string, epochs?: number[]][];
 
 export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
   readonly unit = 'rows';
@@ -24,9 +24,9 @@ export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
   readonly code: string;
   state: Offsets = [];
   private readonly template: Template;
+  private cluster: Cluster | undefined;
   private reader: KafkaReader | undefined;
   private isAway = false;
-  private shorterSinceMs: number | undefined;
 
   constructor(
     sc: Context,
@@ -47,51 +47,61 @@ export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
     return [];
   }
 
-  private async held(): Promise<OffsetRange[]> {
-    const { options } = this;
-    this.reader ??= await KafkaReader.open(options);
-    return this.reader.find(options);
+  private savedOf(topic: string): Offsets[number] | undefined {
+    return this.state.find(([name]) => name === topic);
   }
 
-  private offsetsOf(topic: string): number[] | undefined {
-    return this.state.find(([name]) => name === topic)?.[1];
+  /** Notes that each partition is to be read on from the end of its range. A topic that is there has all its partitions there. */
+  private moveTo(ranges: OffsetRange[]): void {
+    const moved = byTopic(ranges, (range) => range).map(({ name, partitions }): Offsets[number] => {
+      const [{ topicId }] = partitions;
+      const next = partitions.map(({ until }) => until);
+      return topicId === undefined ? [name, next] : [name, next, topicId, partitions.map(({ epoch = -1 }) => epoch)];
+    });
+    this.state = [...this.state.filter(([topic]) => moved.every(([name]) => name !== topic)), ...moved];
   }
 
   async open(): Promise<void> {
-    const held = await this.held();
-    for (const topic of this.options.topics.filter((name) => this.offsetsOf(name) === undefined)) {
-      const own = held.filter((range) => range.topic === topic);
-      this.state.push([topic, own.map(({ from, until }) => (this.options.startFrom === 'latest' ? until : from))]);
-    }
+    const { options } = this;
+    this.cluster = await Cluster.open(options);
+    this.reader = new KafkaReader(this.cluster, options);
+    const added = (await this.reader.find(options.topics)).filter(({ topic }) => this.savedOf(topic) === undefined);
+    this.moveTo(options.startFrom === 'latest' ? added : added.map((range) => ({ ...range, until: range.from })));
   }
 
-  /** What has yet to be read of what a partition holds. */
-  private unread(held: OffsetRange): OffsetRange {
-    const { topic, partition } = held;
-    const next = this.offsetsOf(topic)?.[partition] ?? held.from;
-    const isShorter = next > held.until && performance.now() - (this.shorterSinceMs ?? Infinity) > SHORTER_FOR_MS;
-    if (next >= held.from && !isShorter) return { ...held, from: next, until: Math.max(next, held.until) };
-    const remedy = "It may have been made again. To read it from its start, pass { onDataLoss: 'skip' }.";
-    const error = isShorter
-      ? new FiresteelError(
-          'INCONSISTENT',
-          `Partition ${partition} of ${topic} ends at ${held.until}, and has been read up to ${next}. ${remedy}`,
-        )
-      : dataLoss({ ...held, from: next, until: held.from });
-    if (this.options.onDataLoss !== 'skip') throw error;
-    notify(error.message.replace(/\. (To|It) .*/, '.'));
-    return held;
+  /** What has yet to be read of each partition of a topic, given what they hold. One that has been added is read from offset 0. */
+  private async unreadOf(topic: string, partitions: OffsetRange[]): Promise<OffsetRange[]> {
+    const reader = this.reader as KafkaReader;
+    const [, offsets = [], topicId, epochs] = this.savedOf(topic) ?? [];
+    if (partitions.length < offsets.length) {
+      if (topicId === partitions[0].topicId) throw new Error(`a broker does not know all the partitions of ${topic}`);
+      reader.reportLoss(remade(topic));
+      return partitions;
+    }
+    return Promise.all(
+      partitions.map(async (held) => {
+        const next = offsets[held.partition] ?? 0;
+        const position = { ...held, from: next, until: next, topicId, epoch: epochs?.[held.partition] };
+        const { from } = (await reader.remainderOf(position, held)) ?? held;
+        return { ...held, from, until: Math.max(from, held.until) };
+      }),
+    );
+  }
+
+  private async unread(): Promise<OffsetRange[]> {
+    const topics = byTopic(await (this.reader as KafkaReader).ranges(this.options.topics), (range) => range);
+    return (await Promise.all(topics.map(({ name, partitions }) => this.unreadOf(name, partitions)))).flat();
   }
 
   async plan(limit: number): Promise<Intake<OffsetRange[]>> {
-    const held = await this.held().catch((error) => {
-      if (!this.isAway) notify(`${error.message} The stream waits for it.`);
-      return undefined;
+    const { options } = this;
+    const unread = await this.unread().catch((error): OffsetRange[] => {
+      if (error instanceof FiresteelError) throw error;
+      const { message } = kafkaError(options, `find ${options.topics.join(', ')}`, error);
+      if (!this.isAway) notify(`${message} The stream waits for it.`);
+      return [];
     });
-    this.isAway = held === undefined;
-    const isShorter = held?.some(({ topic, partition, until }) => until < (this.offsetsOf(topic)?.[partition] ?? 0));
-    this.shorterSinceMs = isShorter ? (this.shorterSinceMs ?? performance.now()) : undefined;
-    const unread = (held ?? []).map((range) => this.unread(range));
+    this.isAway = unread.length === 0;
     const total = unread.reduce((sum, { from, until }) => sum + until - from, 0);
     const taken = Math.min(total, limit);
     // Each partition gives the same share of its lag, so that they stay level in time.
@@ -106,14 +116,13 @@ export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
   }
 
   async read(ranges: OffsetRange[], { sc }: RunningBatch): Promise<RDD<unknown>> {
-    for (const { topic, partition, until } of ranges)
-      Object.assign(this.offsetsOf(topic) ?? [], { [partition]: until });
+    this.moveTo(ranges);
     return ranges.some(({ from, until }) => from < until)
       ? this.template([descriptions(sc, this.call, ranges)])
       : sc.emptyRDD();
   }
 
   async close(): Promise<void> {
-    await this.reader?.close();
+    await this.cluster?.close();
   }
 }
