@@ -12,7 +12,7 @@ import { pack } from '../net/channel.js';
 import type { CodePlan, FromExecutor, Locations, Peer, StagePlan, ToExecutor } from '../plan/messages.js';
 import type { Launch } from '../scheduler/launcher.js';
 import type { TaskSet } from '../scheduler/stage.js';
-import { maySupply } from '../stores/index.js';
+import { derivedVariables, maySupply } from '../stores/index.js';
 import { MirrorSender } from './mirror-sender.js';
 import { loadsOf, moduleFilesOf } from './needs.js';
 import { Outbox } from './outbox.js';
@@ -137,7 +137,10 @@ export class ExecutorLink {
   private environment(): Pick<StagePlan, 'env' | 'offered'> {
     const [own, env] = [this.connection.env, envWithoutSecret()];
     if (this.mirror !== undefined)
-      return { env: [], offered: Object.keys(env).filter((name) => !(name in own) && maySupply(name, own)) };
+      return {
+        env: derivedVariables(),
+        offered: Object.keys(env).filter((name) => !(name in own) && maySupply(name, own)),
+      };
     const changed = Object.keys({ ...own, ...env }).filter((name) => env[name] !== own[name]);
     return { env: changed.map((name) => [name, env[name]]), offered: [] };
   }

@@ -4,6 +4,7 @@ import { Socket } from 'node:net';
 import { removeFolder } from '../common/owner.js';
 import { Channel } from '../net/channel.js';
 import type { FromExecutor, ToExecutor } from '../plan/messages.js';
+import { stopWaitingForStores } from '../stores/retries.js';
 import { Executor } from './executor.js';
 
 let executor: Executor | undefined;
@@ -13,6 +14,7 @@ const channel: Channel<ToExecutor, FromExecutor> = new Channel(new Socket({ fd: 
 });
 process.on('SIGTERM', () => channel.send({ type: 'leaving' }));
 await channel.closed;
+stopWaitingForStores();
 try {
   await executor?.shutDown();
   removeFolder(process.argv[2]);

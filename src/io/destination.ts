@@ -2,14 +2,15 @@
 import { codeOf, type FiresteelError } from '../common/errors.js';
 import { storeOf } from '../stores/index.js';
 import { local } from '../stores/local.js';
-import { childOf, isRemote, nameOf, namesBelow, parentOf, partsOf } from '../stores/paths.js';
+import { childOf, folded, isRemote, nameOf, namesBelow, parentOf, partsOf } from '../stores/paths.js';
 import type { Entry, Store, StoreVariables } from '../stores/store.js';
-import { cannotSave, type OutputCommit, type OutputRequest } from './commit.js';
+import { cannotSave, foldersOf, type OutputCommit, type OutputRequest } from './commit.js';
 import { columnsIn, type ValueKind } from './hive.js';
 import { filesIn } from './listing.js';
 import { discardWrite, isNote, ManifestCommit, mendWritesTo, surveyFiles } from './manifest-commit.js';
 import { MARKER, readMarker } from './marker.js';
-import { RenameCommit, seizeStaging, settledStat, settleOutputsIn } from './rename-commit.js';
+import { RenameCommit, seizeStaging, settledStat, settleOutput } from './rename-commit.js';
+import { tableAround } from './table-formats.js';
 
 const MAX_TRIES = 10;
 
@@ -23,6 +24,7 @@ export interface Destination {
 export interface KeptColumn {
   /** Missing where another tool wrote the folders. */
   kind: ValueKind | null | undefined;
+  /** The values in its folders' names, which are looked at only where the kind is not known. */
   texts: Set<string>;
 }
 
@@ -32,8 +34,39 @@ function namesOfInput(path: string): string[] {
   return [partsOf(path).scheme === 's3' ? path : `hdfs://any/${partsOf(path).key}`];
 }
 
+/** The names that lead from the folder `entry` down to an input, by any of the input's names. */
+async function routesTo(entry: Entry, input: string): Promise<string[][]> {
+  const [own] = namesOfInput(entry.path);
+  const routeTo = async (name: string): Promise<string[] | undefined> => {
+    const names = namesBelow(own, name);
+    const depth = names === undefined && !isRemote(name) ? namesBelow(folded(own), folded(name))?.length : undefined;
+    if (depth === undefined) return names;
+    // The input differs from the folder in case or accents, which its file system may ignore.
+    let top = name;
+    for (let i = 0; i < depth; i++) top = parentOf(top);
+    return (await local.stat(top))?.inode === entry.inode ? namesBelow(top, name) : undefined;
+  };
+  return (await Promise.all(namesOfInput(input).map(routeTo))).filter((names) => names !== undefined);
+}
+
+/** Which partitions a job replaces is known only when it has run. So that is when they are compared with its `inputs`. */
+function sparing(output: OutputCommit, inputs: Map<string, string>, refuse: (input: string) => Error): OutputCommit {
+  return {
+    guard: output.guard,
+    begin: (exists) => output.begin(exists),
+    end: () => output.end(),
+    async commit(parts, marker) {
+      for (const folder of foldersOf(parts)) {
+        const input = inputs.get(folder);
+        if (input !== undefined) throw refuse(input);
+      }
+      await output.commit(parts, marker);
+    },
+  };
+}
+
 async function existing(store: Store, { destination, isSingleFile }: OutputRequest): Promise<Entry | undefined> {
-  if (store.kind === 'folders') await settleOutputsIn(store, parentOf(destination), nameOf(destination));
+  if (store.kind === 'folders') await settleOutput(store, destination);
   else await mendWritesTo(store, destination);
   const entry = await (store.kind === 'folders' ? settledStat(store, destination) : store.stat(destination));
   if (entry?.problem !== undefined) {
@@ -50,6 +83,9 @@ async function existing(store: Store, { destination, isSingleFile }: OutputReque
 async function keptColumnsOf(store: Store, destination: string, columns: string[]): Promise<KeptColumn[]> {
   const { partitionBy } = await readMarker(store, await store.stat(childOf(destination, MARKER)));
   const kept = columns.map((_, i): KeptColumn => ({ kind: partitionBy?.[i]?.[1], texts: new Set() }));
+  // A table whose layout is on record is not listed, so that a save costs no more as partitions are added.
+  if (partitionBy?.length === columns.length && partitionBy.every(([name, kind], i) => kind && name === columns[i]))
+    return kept;
   for (const { path, problem } of await filesIn(store, destination)) {
     if (problem !== undefined) throw problem;
     const found = columnsIn(namesBelow(destination, path) as string[]);
@@ -93,20 +129,30 @@ export async function openDestination(
   if (entry === undefined) return { output, exists: false, kept: [] };
 
   if (!request.overwrite) throw refusal('it already exists. Choose another path, or pass { overwrite: true }');
-  const [own] = namesOfInput(destination);
-  const isReplaced = (path: string): boolean => namesOfInput(path).some((name) => namesBelow(own, name) !== undefined);
-  if (isReplaced(process.cwd()))
+  if ((await routesTo(entry, process.cwd())).length > 0)
     throw refusal('overwriting it would delete the current folder. Save to a folder of its own');
-  const input = inputs.find(isReplaced);
-  if (input !== undefined) throw refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
+  const destroying = (input: string): FiresteelError =>
+    refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
+  /** For each folder of the output that the job reads from, one of the inputs in it. */
+  const foldersRead: Map<string, string> = new Map();
+  for (const input of inputs) {
+    for (const names of await routesTo(entry, input)) {
+      if (request.overwrite !== 'partitions' || names.length === 0) throw destroying(input);
+      for (const i of names.keys()) foldersRead.set(names.slice(0, i + 1).join('/'), input);
+    }
+  }
   if (entry.isFolder && request.isSingleFile && store.kind === 'objects') {
     throw refusal('a file cannot take the place of a folder in one step there. Remove it first');
   }
   if (!entry.isFolder && !request.isSingleFile && (store.kind === 'objects' || request.overwrite === 'partitions')) {
     throw refusal('it is a file, and a folder cannot take its place in one step. Remove it first');
   }
-  const kept = request.overwrite === 'partitions' ? await checkLayout(store, request, partitionBy) : [];
-  return { output, exists: true, kept };
+  if (request.overwrite !== 'partitions') return { output, exists: true, kept: [] };
+  const table = await tableAround(store, destination);
+  if (table !== undefined)
+    throw refusal(`${table}, whose record of its files would no longer be true. Save to a folder outside it`);
+  const kept = await checkLayout(store, request, partitionBy);
+  return { output: sparing(output, foldersRead, destroying), exists: true, kept };
 }
 
 /** Clears away the guard of an output, or a folder of checkpoints. */

@@ -7,6 +7,7 @@ import { CONCURRENT_REQUESTS, type Entry, type FileSystem, type InputFile, type 
 import { isPartitionName } from './hive.js';
 import { surveyFiles } from './manifest-commit.js';
 import { isStaging, settleOutputsIn } from './rename-commit.js';
+import { noteSigns, TableFinder } from './table-formats.js';
 
 /** `root` is the folder that was named, or the one in which a glob began. */
 export type Listed = InputFile & { root: string };
@@ -17,9 +18,10 @@ export interface Filter {
   matches(names: string[]): boolean;
 }
 
-/** As in Spark, a partition's folder is read even if its column starts with `_`. */
+/** As in Spark, a partition's folder is read even if its column starts with `_`. So is a key in S3 with `//` or `/./`. */
 export function isHidden(name: string): boolean {
-  return name === '' || name[0] === '.' || (name[0] === '_' && !isPartitionName(name)) || name.endsWith('_$folder$');
+  if (name === '.' || name === '..') return false;
+  return name[0] === '.' || (name[0] === '_' && !isPartitionName(name)) || name.endsWith('_$folder$');
 }
 
 const EVERYTHING: Filter = { mayLeadToMatch: (names) => !names.some(isHidden), matches: () => true };
@@ -37,9 +39,14 @@ async function globFilter(parts: string[]): Promise<Filter | undefined> {
   const loose = parts.findIndex((part) => part.includes('**') || /[{(][^})]*$/.test(part));
   const fits = (name: string, i: number): boolean => i >= (loose < 0 ? parts.length : loose) || steps[i](name);
   const isAskedFor = (name: string): boolean => parts.some((part, i) => isHidden(part) && steps[i](name));
+  // In a key, `//` counts as one slash, unless the pattern has it too.
+  const plain = (names: string[]): string[] => (parts.includes('') ? names : names.filter(Boolean));
   return {
-    mayLeadToMatch: (names) => names.every((name, i) => fits(name, i) && (!isHidden(name) || isAskedFor(name))),
-    matches: (names) => names.some((_, i) => isMatch(names.slice(0, i + 1).join('/'))),
+    mayLeadToMatch: (names) =>
+      plain(names).every(
+        (name, i) => (name === '' ? parts[i] === '' : fits(name, i)) && (!isHidden(name) || isAskedFor(name)),
+      ),
+    matches: (names) => plain(names).some((_, i, own) => isMatch(own.slice(0, i + 1).join('/'))),
   };
 }
 
@@ -73,32 +80,63 @@ export async function filesIn(store: Store, root: string, filter: Filter = EVERY
       : (await surveyFiles(store, root, prefix)).whole();
   const keyed = all.flatMap((entry) => {
     const names = namesBelow(root, entry.path) as string[];
-    return filter.mayLeadToMatch(names) && filter.matches(names) ? { entry, key: names.join('\0') } : [];
+    // A key that ends in a slash only marks a folder.
+    return filter.mayLeadToMatch(names) && names.at(-1) !== '' && filter.matches(names)
+      ? { entry, key: names.join('\0') }
+      : [];
   });
   return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ entry }) => entry);
 }
 
+/** The files of a folder or a glob, unless they belong to a table that has to be read by its own record. */
+async function plainFilesIn(
+  tables: TableFinder,
+  store: Store,
+  root: string,
+  filter: Filter,
+  prefix = '',
+): Promise<Entry[]> {
+  const seen: Set<string> = new Set();
+  const mayLeadToMatch = (names: string[]): boolean => {
+    noteSigns(root, names, seen);
+    return filter.mayLeadToMatch(names);
+  };
+  const list = (start: string): Promise<Entry[]> => filesIn(store, root, { ...filter, mayLeadToMatch }, start);
+  // In an object store, a key with `//` just below the root lacks the prefix.
+  const hasPrefix = store.kind === 'objects' && prefix !== '';
+  const files = [...(hasPrefix ? await list('/') : []), ...(await list(prefix))];
+  await tables.check(store, root, files, seen, !hasPrefix);
+  return files;
+}
+
 /** The part of the path that exists is taken as it is spelt, and only the rest as a glob. */
-async function find(store: Store, path: string, isMended = false): Promise<[root: string, files: Entry[]] | undefined> {
+async function find(
+  tables: TableFinder,
+  store: Store,
+  path: string,
+  isMended = false,
+): Promise<[root: string, files: Entry[]] | undefined> {
   const entry = await store.stat(path);
-  if (entry !== undefined) return entry.isFolder ? [path, await filesIn(store, path)] : [parentOf(path), [entry]];
+  if (entry !== undefined)
+    return entry.isFolder ? [path, await plainFilesIn(tables, store, path, EVERYTHING)] : [parentOf(path), [entry]];
   let root = parentOf(path);
   while (root !== parentOf(root) && !(await store.stat(root))?.isFolder) root = parentOf(root);
   if (store.kind === 'folders' && !isMended) {
     await settleOutputsIn(store, root, namesBelow(root, path)?.[0]);
-    return find(store, path, true);
+    return find(tables, store, path, true);
   }
   const parts = namesBelow(root, path) as string[];
   const filter = await globFilter(parts);
-  const files = filter && (await filesIn(store, root, filter, /^[^*?[{(\\!+@]*/.exec(parts[0])?.[0]));
+  const files = filter && (await plainFilesIn(tables, store, root, filter, /^[^*?[{(\\!+@]*/.exec(parts[0])?.[0]));
   return files?.length ? [root, files] : undefined;
 }
 
 /** The files that `paths` name, in the order given, and by name within a folder or a glob. */
 export async function listFiles(paths: string[], cwd: string): Promise<Listed[]> {
+  const tables = new TableFinder(isHidden);
   const list = async (given: string): Promise<Listed[]> => {
     const path = absolute(given, cwd);
-    const [root, entries] = (await find(await storeOf(path), path)) ?? [];
+    const [root, entries] = (await find(tables, await storeOf(path), path)) ?? [];
     if (root === undefined || entries === undefined) {
       const from = absolute(given, '/') === path ? '' : ` (looking from ${cwd})`;
       throw new FiresteelError('BAD_INPUT', `No file matches ${given}${from}. Check the path or the pattern.`);

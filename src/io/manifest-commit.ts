@@ -73,6 +73,8 @@ async function outputsAmong(store: ObjectStore, entries: Entry[]): Promise<Map<s
 }
 
 export interface Survey {
+  /** Of all that is there. */
+  paths: Set<string>;
   /** Without the files of writes that have not taken effect or have been replaced. */
   committed: Entry[];
   /** All but the notes, and the files of writes that may yet take effect. */
@@ -97,15 +99,35 @@ export function surveyFiles(store: ObjectStore, root: string, prefix = ''): Prom
   return whileChanging(() => survey(store, root, prefix));
 }
 
+/** The files that manifests list and the listing lacks: one for each folder. */
+function missingFrom(outputs: Map<string, Output>, paths: Set<string>, start: string): string[] {
+  const listed = [...outputs.values()].flatMap((output) => [...(output.listed ?? [])]);
+  const missing = listed.filter((path) => path.startsWith(start) && !paths.has(path));
+  return [...new Map(missing.reverse().map((path) => [parentOf(path), path])).values()];
+}
+
+/** A listing of many pages can pass a folder before a commit, and come to the marker after it. */
+async function checkListing(store: ObjectStore, missing: string[]): Promise<void> {
+  const check = async (path: string): Promise<void> => {
+    if (await store.stat(path))
+      throw new FiresteelError('INCONSISTENT', `${path} came while its folder was being listed. Try again.`);
+  };
+  await pMap(missing, check, EACH);
+}
+
 /** Removing a partition's folder is ordinary, and so is writing it anew as an output of its own. Losing one part is not. */
-function missingFrom(outputs: Map<string, Output>, entries: Entry[], start: string): string | undefined {
-  const paths = new Set(entries.map(({ path }) => path));
-  for (const [folder, { listed = [] }] of outputs) {
+function checkWhole(outputs: Map<string, Output>, paths: Set<string>, missing: string[], strays: string[]): void {
+  const refusal = (cause: string): FiresteelError =>
+    new FiresteelError('BAD_INPUT', `${cause}. Restore it, or remove that ${MARKER} to read what is there.`);
+  for (const [folder, { listed = new Set<string>() }] of missing.length + strays.length > 0 ? outputs : []) {
+    const marker = childOf(folder, MARKER);
     const inUse = new Set([folder, ...[...listed].filter((path) => paths.has(path)).map(parentOf)]);
-    const missing = [...listed].find((path) => path.startsWith(start) && !paths.has(path) && inUse.has(parentOf(path)));
-    if (missing !== undefined) return missing;
+    const lost = missing.find((path) => listed.has(path) && inUse.has(parentOf(path)));
+    if (lost !== undefined) throw refusal(`${lost} is gone, though ${marker} lists it`);
+    const names = new Set([...listed].map(nameOf));
+    const moved = strays.find((path) => path.startsWith(`${folder}/`) && names.has(nameOf(path)));
+    if (moved !== undefined) throw refusal(`${moved} has been moved or copied from where ${marker} lists it`);
   }
-  return undefined;
 }
 
 async function survey(store: ObjectStore, root: string, prefix: string): Promise<Survey> {
@@ -114,6 +136,9 @@ async function survey(store: ObjectStore, root: string, prefix: string): Promise
   while (isPartitionName(nameOf(top)) && top !== parentOf(top)) top = parentOf(top);
   const isSeen = top === root && prefix === '';
   const outputs = await outputsAmong(store, isSeen ? entries : [...entries, ...(await store.listAll(`${top}/_`))]);
+  const paths = new Set(entries.map(({ path }) => path));
+  const missing = missingFrom(outputs, paths, `${root}/${prefix}`);
+  await checkListing(store, missing);
   const strays: string[] = [];
   const isCommitted = ({ path }: Entry): boolean => {
     for (let folder = parentOf(path); ; folder = parentOf(folder)) {
@@ -131,18 +156,13 @@ async function survey(store: ObjectStore, root: string, prefix: string): Promise
     tags.filter((tag) => tag !== marker?.manifest?.writer),
   );
   const whole = (): Entry[] => {
-    const missing = missingFrom(outputs, entries, `${root}/${prefix}`);
-    if (missing !== undefined) {
-      throw new FiresteelError(
-        'BAD_INPUT',
-        `${missing} is gone, though its ${MARKER} lists it. Restore it, or remove that to read the rest.`,
-      );
-    }
+    checkWhole(outputs, paths, missing, strays);
     if (strays.length > 0)
       notify(`passing over parts that their ${MARKER} does not list: ${strays.length}, such as ${strays[0]}.`);
     return committed;
   };
   return {
+    paths,
     committed,
     settled: entries.filter(({ path }) => !isNote(path) && !pending.some((tag) => hasTag(path, tag))),
     whole,
@@ -212,9 +232,8 @@ export class ManifestCommit implements OutputCommit {
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const before = await store.stat(markerPath);
       await mendWritesTo(store, destination);
-      // A request that is sent again, after its answer was lost, is refused too.
-      if (tries > 0 && (await markerOf(store, destination)).manifest?.writer === tagOf(guard)) return;
-      const { kept, replaced } = await this.sortOld(parts);
+      if (tries > 0 && (await this.hasTakenEffect())) return;
+      const { kept, replaced } = await this.sortOld(parts, tries > 0);
       const manifest = { writer: tagOf(guard), files: [...kept, ...parts.map(({ name }) => name)] };
       await store.put(guard, JSON.stringify(replaced));
       if (tries === 0) await pMap(parts, ({ path, receipt }) => store.publish(path, receipt), EACH);
@@ -223,10 +242,19 @@ export class ManifestCommit implements OutputCommit {
     throw cannotSave(destination, TAKEN);
   }
 
+  /** A marker that is sent again, after the reply was lost, is refused too. By then a later commit may have built on it. */
+  private async hasTakenEffect(): Promise<boolean> {
+    const { manifest } = await markerOf(this.store, this.request.destination);
+    const tag = tagOf(this.guard);
+    return manifest !== undefined && (manifest.writer === tag || manifest.files.some((name) => hasTag(name, tag)));
+  }
+
   /** Divides the files that are there into those that stay a part of the output, and those that go. */
-  private async sortOld(parts: Part[]): Promise<{ kept: Set<string>; replaced: string[] }> {
+  private async sortOld(parts: Part[], arePublished: boolean): Promise<{ kept: Set<string>; replaced: string[] }> {
     const { destination, overwrite } = this.request;
-    const { committed, settled } = await surveyFiles(this.store, destination);
+    const { committed, settled, paths } = await surveyFiles(this.store, destination);
+    // Parts that have gone were committed without our hearing of it, and have been replaced since.
+    if (arePublished && parts.some(({ path }) => !paths.has(path))) throw cannotSave(destination, TAKEN);
     const namesOf = (entries: Entry[]): string[] =>
       entries
         .filter(({ path }) => !isNote(path) && !path.endsWith('/'))

@@ -1,11 +1,16 @@
-// The `_SUCCESS` file of an output. It is empty, as other tools leave it, unless there is something to record.
+// The `_SUCCESS` file of an output. It is empty, as other tools leave it, unless there is something to record. Then it is
+// one JSON object, which starts with the version. Version 2 ends with a CRC-32 of all the text before that property.
+// Version 1 is the same without it.
+import { crc32 } from 'node:zlib';
 import { FiresteelError } from '../common/errors.js';
-import { type Entry, readText, type Store } from '../stores/store.js';
+import { type Entry, joined, type Store } from '../stores/store.js';
 import type { ValueKind } from './hive.js';
 
 export const MARKER = '_SUCCESS';
-const VERSION = 1;
+const VERSION = 2;
 const START = '{"firesteel":';
+const CHECKSUM = ',"firesteelCrc32":';
+const KINDS: unknown[] = ['string', 'number', 'bigint', 'boolean', 'Date', null] satisfies (ValueKind | null)[];
 
 export interface Marker {
   /** The columns that the folders stand for, outermost first. One that was always null has no kind. */
@@ -14,17 +19,54 @@ export interface Marker {
   manifest?: { writer: string; files: string[] };
 }
 
+function sealed(body: string): string {
+  return `${body}${CHECKSUM}${crc32(body)}}`;
+}
+
 export function markerText(marker: Marker): string {
-  return Object.values(marker).some(Boolean) ? JSON.stringify({ firesteel: VERSION, ...marker }) : '';
+  if (!Object.values(marker).some(Boolean)) return '';
+  return sealed(JSON.stringify({ firesteel: VERSION, ...marker }).slice(0, -1));
+}
+
+/** A marker of ours that is cut short, or damaged at its start, must not pass for another tool's. */
+function isOurs(bytes: Buffer): boolean {
+  const text = bytes.toString('latin1');
+  if (text.length < START.length) return text !== '' && START.startsWith(text);
+  return (
+    [...START].filter((character, i) => text[i] !== character).length <= START.length / 3 || text.includes(CHECKSUM)
+  );
+}
+
+/** Version 1 has no checksum, so its shape is all that can be checked. */
+function isWellFormed({ firesteel: _, partitionBy = [], manifest, ...rest }: Marker & { firesteel: 1 }): boolean {
+  const isText = (value: unknown): boolean => typeof value === 'string';
+  return (
+    Object.keys(rest).length === 0 &&
+    partitionBy.every(([name, kind]) => isText(name) && KINDS.includes(kind)) &&
+    (manifest === undefined || (isText(manifest.writer) && manifest.files.every(isText)))
+  );
+}
+
+function parse(text: string): Marker | undefined {
+  try {
+    const stored = JSON.parse(text);
+    const isSealed = stored.firesteel === VERSION && text === sealed(text.slice(0, text.lastIndexOf(CHECKSUM)));
+    const isSound = isSealed || (stored.firesteel === 1 && isWellFormed(stored));
+    return isSound ? { partitionBy: stored.partitionBy, manifest: stored.manifest } : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** That of another tool records nothing. */
 export async function readMarker(store: Store, entry: Entry | undefined): Promise<Marker> {
-  const text = entry === undefined || entry.isFolder ? '' : await readText(store, entry);
-  if (!text.startsWith(START)) return {};
-  if (text.startsWith(`${START}${VERSION},`) && text.endsWith('}')) return JSON.parse(text);
+  if (entry === undefined || entry.isFolder) return {};
+  const bytes = await joined(store.read(entry, 0, entry.size));
+  const marker = isOurs(bytes) ? parse(bytes.toString()) : {};
+  if (marker !== undefined) return marker;
   throw new FiresteelError(
     'BAD_INPUT',
-    `${entry?.path} is damaged, or is from a later firesteel. Upgrade, or copy it again.`,
+    `${entry.path} is damaged, or is from a later firesteel. Copy it again, or upgrade. ` +
+      "Or remove it, to read all the files beside it with the types that their folders' names suggest.",
   );
 }

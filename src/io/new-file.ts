@@ -34,7 +34,8 @@ export function newFile(path: string, streams: Streams, { isDurable, isPublished
     };
   }
   if (!existsSync(dirname(path))) {
-    const parent = dirname(dirname(dirname(path)));
+    // The user knows the folder above firesteel's own.
+    const parent = path.replace(/[\\/]\.?firesteel-[0-9a-f]{8}.*$/s, '');
     throw new FiresteelError(
       'BAD_OUTPUT',
       `A task cannot find the folder that was made for it in ${parent}.${sharingAdvice()}`,

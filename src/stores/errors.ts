@@ -21,12 +21,28 @@ export function hasChanged(path: string): FiresteelError {
   );
 }
 
+/** Why a store is serving no requests for now: it has asked for a pause, or it does not answer. */
+export type Outage = 'busy' | 'unreachable';
+
 /** A request to a remote store has failed. With `isPassing`, the same one may well work later. */
 export class StoreError extends FiresteelError {
   constructor(
     message: string,
     readonly isPassing: boolean,
+    readonly outage?: Outage,
   ) {
     super('STORE_FAILED', message);
   }
+}
+
+/** A remote store has refused a rename, as it does when the source is gone or something is in the way. */
+export class RenameConflict extends StoreError {
+  constructor(message: string) {
+    super(message, false);
+  }
+}
+
+/** The same, in any store. */
+export function isRenameConflict(error: unknown): boolean {
+  return error instanceof RenameConflict || /^(ENOENT|ENOTEMPTY|EEXIST|ENOTDIR|EISDIR)$/.test(codeOf(error) ?? '');
 }

@@ -1,5 +1,7 @@
 // Finds the store of a path. The code of a remote one is loaded on first use.
+import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
+import type { NameNodeTable } from './hadoop-conf.js';
 import { local } from './local.js';
 import { partsOf } from './paths.js';
 import type { Store, StoreVariables } from './store.js';
@@ -16,13 +18,35 @@ const s3: Kind = {
     ['AWS_REGION', 'AWS_DEFAULT_REGION'],
     ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN', 'AWS_PROFILE'],
   ],
-  open: async (env) => new (await import('./s3.js')).S3(await (await import('./s3-client.js')).connect(env)),
+  open: async (env) => (await import('./s3.js')).S3.open(env),
 };
+
+/** In this variable the driver gives other hosts what it found in Hadoop's settings, which they may not have. */
+const NAME_NODES = 'FIRESTEEL_HDFS_NAME_NODES';
+let foundNameNodes: NameNodeTable | undefined;
+
+async function nameNodesOf(env: StoreVariables): Promise<NameNodeTable> {
+  if (env[NAME_NODES]) return JSON.parse(env[NAME_NODES]);
+  const folder = env.HADOOP_CONF_DIR || (env.HADOOP_HOME && join(env.HADOOP_HOME, 'etc/hadoop'));
+  if (!folder) return {};
+  const table = (await import('./hadoop-conf.js')).readNameNodes(folder);
+  foundNameNodes = { ...foundNameNodes, ...table };
+  return table;
+}
+
+/** The variables that tasks on other hosts need, and that are not in the driver's environment. */
+export function derivedVariables(): [name: string, value: string][] {
+  return foundNameNodes === undefined ? [] : [[NAME_NODES, JSON.stringify(foundNameNodes)]];
+}
+
 const webhdfs: Kind = {
-  variables: [['HADOOP_USER_NAME', 'HADOOP_DELEGATION_TOKEN']],
-  open: async (env) => new (await import('./webhdfs.js')).WebHdfs(env),
+  variables: [['HADOOP_USER_NAME', 'HADOOP_DELEGATION_TOKEN'], ['HADOOP_CONF_DIR'], ['HADOOP_HOME'], [NAME_NODES]],
+  open: async (env) =>
+    new (await import('./webhdfs.js')).WebHdfs(env, await nameNodesOf(env).catch((error: Error) => error)),
 };
-const KINDS: Map<string, Kind> = new Map(Object.entries({ s3, s3a: s3, s3n: s3, webhdfs, swebhdfs: webhdfs }));
+const KINDS: Map<string, Kind> = new Map(
+  Object.entries({ s3, s3a: s3, s3n: s3, hdfs: webhdfs, webhdfs, swebhdfs: webhdfs }),
+);
 
 const stores: LRUCache<string, Promise<Store>> = new LRUCache({ max: 16 });
 

@@ -2,24 +2,29 @@
 import {
   chmodSync,
   closeSync,
+  existsSync,
   fstatSync,
   lstatSync,
   mkdirSync,
+  opendirSync,
   openSync,
   readdirSync,
   realpathSync,
   renameSync,
+  rmdirSync,
   type Stats,
   statSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, FiresteelError } from '../common/errors.js';
 import { readFully, writeFully } from '../common/files.js';
 import { isOnOtherHost } from '../common/mirror.js';
 import { removeFolder } from '../common/owner.js';
 import { KB } from '../common/text.js';
 import { cannotRead, hasChanged } from './errors.js';
-import type { Entry, FileSystem, InputFile } from './store.js';
+import { areaOf, foldersAbove, MAX_LOOKS, MAX_WAIT_MS, POLL_MS } from './staging-area.js';
+import { type Entry, type FileSystem, type InputFile, SAMPLED_NAMES } from './store.js';
 
 const CHUNK_BYTES = 256 * KB;
 
@@ -39,12 +44,28 @@ export function checkUnchanged({ path, size, version, inode, ending }: InputFile
   if (!isSame || (stats.ino !== (inode ?? stats.ino) && !isOnOtherHost())) throw hasChanged(path);
 }
 
-export function openInput(path: string): number {
-  try {
-    return openSync(path, 'r');
-  } catch (error) {
-    throw cannotRead(path, error);
+/** Returns the descriptor. It yields each time that its caller has to pause, because a commit has the file away. */
+function* tryOpening(path: string): Generator<void, number> {
+  const beganMs = performance.now();
+  for (let looks = 1; ; looks++) {
+    try {
+      return openSync(path, 'r');
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT' || looks === MAX_LOOKS) throw cannotRead(path, error);
+    }
+    const isAway = foldersAbove(path).some((folder) => !existsSync(folder) && existsSync(areaOf(realPath(folder))));
+    if (!isAway || performance.now() - beganMs > MAX_WAIT_MS) continue;
+    looks = 0;
+    yield;
   }
+}
+
+/** For a task's thread, which it may block. */
+export function openInput(path: string): number {
+  const opening = tryOpening(path);
+  let step = opening.next();
+  for (; !step.done; step = opening.next()) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
+  return step.value;
 }
 
 function entryOf(path: string): Entry | undefined {
@@ -89,12 +110,45 @@ function realPath(path: string): string {
   }
 }
 
+function rename(from: string, to: string): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    // Windows renames nothing onto a folder, even an empty one.
+    const isFolder = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
+    if (process.platform !== 'win32' || !isFolder(from) || !isFolder(to)) throw error;
+    rmdirSync(to);
+    renameSync(from, to);
+  }
+}
+
 export const local: FileSystem = {
   kind: 'folders',
   realPath,
   stat: async (path) => entryOf(path),
   remove: async (path) => removeFolder(path),
-  rename: async (from, to) => renameSync(from, to),
+  rename: async (from, to) => rename(from, to),
+  replacesFilesAtOnce: () => true,
+
+  async removeIfEmpty(folder) {
+    try {
+      rmdirSync(folder);
+    } catch (error) {
+      if (!/^(ENOENT|ENOTEMPTY|EEXIST)$/.test(codeOf(error) ?? '')) throw error;
+    }
+  },
+
+  async sampleNames(folder) {
+    if (!entryOf(folder)?.isFolder) return undefined;
+    const [listing, names] = [opendirSync(folder), [] as string[]];
+    try {
+      for (let next = listing.readSync(); next && names.length < SAMPLED_NAMES; next = listing.readSync())
+        names.push(next.name);
+      return names;
+    } finally {
+      listing.closeSync();
+    }
+  },
 
   async mkdir(path, mode) {
     mkdirSync(path, { recursive: true, mode });
@@ -118,7 +172,10 @@ export const local: FileSystem = {
 
   async *read(file, start, end) {
     if (start >= end) return;
-    const fd = openInput(file.path);
+    const opening = tryOpening(file.path);
+    let step = opening.next();
+    for (; !step.done; step = opening.next()) await sleep(POLL_MS);
+    const fd = step.value;
     try {
       for (let at = start; at < end; at += CHUNK_BYTES) {
         const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, end - at));

@@ -3,18 +3,50 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { FiresteelError, messageOf } from '../common/errors.js';
 import { StoreError } from './errors.js';
 
+/** Before the attempts that any passing failure gets. */
 const PAUSES_MS = [100, 400, 1600];
+/** How long an outage is waited out. A NameNode's failover, or S3 adding capacity, can take a minute. */
+const OUTAGE_MS = 120_000;
+const LONGEST_PAUSE_MS = 4000;
 
-export async function withRetries<T>(action: () => Promise<T>): Promise<T> {
-  for (const pauseMs of PAUSES_MS) {
-    try {
-      return await action();
-    } catch (error) {
-      if (!(error instanceof StoreError && error.isPassing)) throw error;
-      await sleep(pauseMs);
+let isEnding = false;
+
+/** For a process that is only clearing up, and must not linger. */
+export function stopWaitingForStores(): void {
+  isEnding = true;
+}
+
+/** The retries of the requests to one bucket or cluster. */
+export class Retries {
+  private hasAnswered = false;
+  private gaveUpAtMs = -Infinity;
+
+  constructor(private readonly outageMs: number = OUTAGE_MS) {}
+
+  /** An address that has never answered is more likely wrong than down. One long outage is waited for only once. */
+  private isWorthWaitingFor({ outage }: StoreError): boolean {
+    const isOutage = outage === 'busy' || (outage === 'unreachable' && this.hasAnswered);
+    return isOutage && !isEnding && performance.now() - this.gaveUpAtMs > this.outageMs;
+  }
+
+  async run<T>(action: () => Promise<T>): Promise<T> {
+    const beganMs = performance.now();
+    for (let failures = 0; ; failures++) {
+      try {
+        const result = await action();
+        this.hasAnswered = true;
+        return result;
+      } catch (error) {
+        const isPassing = error instanceof StoreError && error.isPassing;
+        this.hasAnswered ||= !isPassing;
+        if (!isPassing) throw error;
+        if (performance.now() - beganMs > this.outageMs) this.gaveUpAtMs = performance.now();
+        if (failures >= PAUSES_MS.length && !this.isWorthWaitingFor(error)) throw error;
+      }
+      // Requests that failed together come back at different times.
+      await sleep((PAUSES_MS[failures] ?? LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2));
     }
   }
-  return action();
 }
 
 /** The bytes from `start` up to `end`. When a response breaks off, the next one takes up where it stopped. */

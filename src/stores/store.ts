@@ -1,7 +1,11 @@
 // The one interface to the places where files are kept. A path is absolute: local, or `scheme://authority/path`.
+import { StoreError } from './errors.js';
+import { Retries } from './retries.js';
 
 /** How many small requests to a store are under way at once. */
 export const CONCURRENT_REQUESTS = 16;
+/** About as many names as one request gives. */
+export const SAMPLED_NAMES = 1000;
 
 /** A file or a folder. */
 export interface Entry {
@@ -39,6 +43,8 @@ interface Common {
   stat(path: string): Promise<Entry | undefined>;
   /** What is directly in the folder, and has a name that is wanted. */
   list(folder: string, isWanted: (name: string) => boolean): Promise<Entry[]>;
+  /** Some of the names in a folder, at a cost that does not grow with it. It gives nothing if there is no such folder. */
+  sampleNames(folder: string): Promise<string[] | undefined>;
   /** The bytes from `start` up to `end`. It fails if the file is no longer that version. */
   read(file: InputFile, start: number, end: number): AsyncIterable<Uint8Array>;
   create(path: string): Upload;
@@ -54,6 +60,10 @@ export interface FileSystem extends Common {
   mkdir(path: string, mode?: number): Promise<void>;
   /** All at once or not at all. It replaces a file or an empty folder, and nothing else. */
   rename(from: string, to: string): Promise<void>;
+  /** Where this is false, other tools can find a file missing while `rename` replaces it, and so can a listing. */
+  replacesFilesAtOnce(path: string): boolean;
+  /** Leaves a folder that has anything in it. */
+  removeIfEmpty(folder: string): Promise<void>;
   /** Gives `path` the permissions of `model`. */
   copyMode(model: string, path: string): Promise<void>;
   /** The path without links, as far as it exists. */
@@ -92,10 +102,19 @@ export function removeFile(store: Store, path: string): Promise<void> {
   return store.kind === 'objects' ? store.removeFile(path) : store.remove(path);
 }
 
-/** Writes a file that is there as soon as this settles. */
+/** Writes a new file, which is there as soon as this settles. */
 export async function writeWhole(store: Store, path: string, content: string | Uint8Array): Promise<void> {
-  const upload = store.create(path);
-  await upload.write(typeof content === 'string' ? Buffer.from(content) : content);
-  const receipt = await upload.finish();
-  if (store.kind === 'objects') await store.publish(path, receipt);
+  const write = async (): Promise<string> => {
+    const upload = store.create(path);
+    await upload.write(typeof content === 'string' ? Buffer.from(content) : content);
+    return upload.finish();
+  };
+  if (store.kind === 'objects') return store.publish(path, await write());
+  // HDFS takes a file in one request. After that has broken off, a part of the file may be in the way of the next.
+  await new Retries().run(() =>
+    write().catch(async (error) => {
+      if (error instanceof StoreError && error.isPassing) await store.remove(path);
+      throw error;
+    }),
+  );
 }

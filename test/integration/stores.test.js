@@ -9,6 +9,7 @@ import { listFiles } from '../../dist/io/listing.js';
 import { addHosts, planSplits } from '../../dist/io/splits.js';
 import { storeOf } from '../../dist/stores/index.js';
 import { writeWhole } from '../../dist/stores/store.js';
+import { startHttpFs } from '../servers/hadoop.js';
 import { startHdfs, startS3 } from '../servers/servers.js';
 import { listeningContext } from '../support/cluster.js';
 import { everyState } from '../support/every-state.js';
@@ -17,6 +18,7 @@ import { killAtEachStep } from '../support/kills.js';
 import { manual } from '../support/streams.js';
 
 const [s3, hdfs] = [await startS3(process.env.S3_SERVER), await startHdfs()];
+const httpFs = await startHttpFs(hdfs);
 Object.assign(process.env, s3.env);
 
 let folders = 0;
@@ -43,6 +45,7 @@ async function put(path, text) {
 describe.each([
   ['S3', s3],
   ['HDFS', hdfs],
+  ['HttpFS', httpFs],
 ])('%s', (name, { root }) => {
   const newDir = () => `${root}/test ${folders++} é+%20`;
 

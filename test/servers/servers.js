@@ -55,7 +55,7 @@ export function serve(argsFor, env) {
     env: { ...process.env, ...env },
     stdio: ['pipe', 'pipe', 'pipe'],
   });
-  const output = { text: '', data };
+  const output = { text: '', data, child };
   for (const stream of [child.stdout, child.stderr]) {
     stream.on('data', (chunk) => {
       output.text = (output.text + chunk).slice(-10_000);
@@ -129,19 +129,21 @@ export async function startS3(kind = process.arch === 'x64' ? 'minio' : 'moto') 
   return { root: 's3://data', port, client, env };
 }
 
+export const JAVA = ['java', '-Xmx1g', '-XX:TieredStopAtLevel=1', '--add-opens=java.base/java.lang=ALL-UNNAMED'];
+
 /** Runs one of the Java files here, and gives its folder and the port that it prints. */
-export async function serveHadoop(source) {
+export async function serveHadoop(source, ...args) {
   const jars = jarsOf('hadoop', 'pom.xml');
-  const java = ['java', '-Xmx1g', '-XX:TieredStopAtLevel=1', '--add-opens=java.base/java.lang=ALL-UNNAMED'];
-  const output = serve((data) => [...java, '-cp', `${jars}/*`, join(import.meta.dirname, source), data]);
+  const output = serve((data) => [...JAVA, '-cp', `${jars}/*`, join(import.meta.dirname, source), data, ...args]);
   const printed = () => /^port (\d+)$/m.exec(output.text)?.[1];
   await vi.waitUntil(() => printed() ?? output.hasEnded, PATIENT);
   if (printed() === undefined) throw new Error(output.text);
-  return { port: printed(), data: output.data };
+  return { port: printed(), data: output.data, output };
 }
 
 /** A NameNode and two DataNodes, with blocks of 4 MB. */
 export async function startHdfs() {
-  const { port } = await serveHadoop('Hdfs.java');
-  return { root: `webhdfs://127.0.0.1:${port}`, port, env: {} };
+  const rpcPort = await freePort();
+  const { port } = await serveHadoop('Hdfs.java', rpcPort);
+  return { root: `webhdfs://127.0.0.1:${port}`, port, rpcPort, env: {} };
 }
