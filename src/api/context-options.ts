@@ -60,6 +60,11 @@ export interface ContextOptions {
   image?: string;
   /** Kubernetes: a file with a Pod, in YAML or JSON, that the pods are made from. */
   podTemplate?: string;
+  /**
+   * Kubernetes: the disk for each pod's scratch files, such as `'50g'`, as its request and its limit. By default an executor
+   * asks for 8 GB and a driver for 2 GB, with no limit.
+   */
+  ephemeralStorage?: string | number;
   /** YARN: the queue. */
   queue?: string;
   /** Spark and YARN: Node on the cluster's hosts. The default is `node`, on their PATH. */

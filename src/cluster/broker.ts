@@ -1,7 +1,8 @@
 // A broker is a process beside the driver that deals with a cluster manager. It keeps up while the user's code blocks the
 // driver, and gives everything back when its socket closes, so also when the driver is killed.
 //
-// It is given the path of a socket in a private folder. The two send lines of JSON, and its last act is to remove the folder.
+// The two send lines of JSON. It is given the path of a private folder, or of a socket in one, and its last act is to remove
+// that folder.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
@@ -31,8 +32,10 @@ export type FromBroker =
 export interface BrokerPlan {
   /** For messages. */
   title: string;
-  /** The socket's path is added to it. */
+  /** The path is added to it. */
   command: string[];
+  /** It inherits its socket as descriptor 3, or calls one at a path. Windows has no sockets at paths. */
+  link: 'descriptor' | 'path';
   settings: unknown;
   /** Says why the process ended, from what it last printed. */
   explain(output: string): string;
@@ -55,24 +58,24 @@ export class Broker {
   readonly folder: string = createScratch(tmpdir(), 'TMPDIR');
   /** Settles with what it last printed. */
   readonly ended: Promise<string>;
-  private readonly server: Server;
+  private readonly server: Server | undefined;
   private readonly child: ChildProcess;
   private socket: Socket | undefined;
   private unsent = '';
 
-  constructor([command, ...args]: string[], onMessage: (message: FromBroker) => void) {
-    const path = join(this.folder, 'socket');
-    this.server = createServer((socket) => {
-      this.socket = socket.unref().on('error', () => {});
-      createInterface(socket)
-        .on('line', (line) => onMessage(JSON.parse(line)))
-        .on('error', () => {});
-      socket.write(this.unsent);
-      this.server.close();
+  constructor({ command: [command, ...args], link }: BrokerPlan, onMessage: (message: FromBroker) => void) {
+    const path = link === 'path' ? join(this.folder, 'socket') : this.folder;
+    if (link === 'path')
+      this.server = createServer((socket) => this.attach(socket, onMessage))
+        .listen(path)
+        .unref();
+    this.child = spawn(command, [...args, path], {
+      stdio: ['ignore', 'pipe', 'pipe', link === 'path' ? 'ignore' : 'overlapped'],
+      detached: true,
+      windowsHide: true,
+      env: childEnvOf(envWithoutSecret()),
     });
-    this.server.listen(path).unref();
-    const env = childEnvOf(envWithoutSecret());
-    this.child = spawn(command, [...args, path], { stdio: ['ignore', 'pipe', 'pipe'], detached: true, env });
+    if (link === 'descriptor') this.attach(this.child.stdio[3] as Socket, onMessage);
     let output = '';
     const keep = (text: unknown): void => {
       output = (output + text).slice(-KEPT_OUTPUT);
@@ -93,6 +96,15 @@ export class Broker {
     });
   }
 
+  private attach(socket: Socket, onMessage: (message: FromBroker) => void): void {
+    this.socket = socket.unref().on('error', () => {});
+    createInterface(socket)
+      .on('line', (line) => onMessage(JSON.parse(line)))
+      .on('error', () => {});
+    socket.write(this.unsent);
+    this.server?.close();
+  }
+
   send(message: ToBroker): void {
     const line = `${JSON.stringify(message)}\n`;
     if (this.socket === undefined) this.unsent += line;
@@ -101,7 +113,7 @@ export class Broker {
 
   /** One that has yet to connect has nothing to give back, and ends when it finds no socket. */
   hangUp(): void {
-    this.server.close();
+    this.server?.close();
     if (this.socket === undefined) removeFolder(this.folder);
     else this.socket.destroy();
   }

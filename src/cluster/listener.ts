@@ -98,7 +98,7 @@ export class Listener implements Cluster {
     });
     this.server.keepAlive(false);
     const janitor = spawn(process.execPath, [JANITOR, layout.scratch], {
-      stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+      stdio: ['ignore', 'ignore', 'ignore', 'overlapped'],
       detached: true,
       windowsHide: true,
       env: childEnvOf(envWithoutSecret()),

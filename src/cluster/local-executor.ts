@@ -42,7 +42,8 @@ export class LocalExecutor implements Connection {
     mkdirSync(config.scratch, { recursive: true, mode: 0o700 });
     // In a process group of its own it is spared Ctrl-C, and cleans up when it sees the socket close.
     this.child = spawn(process.execPath, [MAIN, dirname(config.scratch)], {
-      stdio: ['ignore', output, 'pipe', 'pipe', 2],
+      // On Windows, a plain pipe that the child is reading holds up its writes. Elsewhere the two kinds are the same.
+      stdio: ['ignore', output, 'pipe', 'overlapped', 2],
       detached: true,
       windowsHide: true,
       env: childEnvOf(env),

@@ -62,7 +62,7 @@ export class ManagedCluster implements Cluster, Manager {
 
   private open(): Broker {
     let hasOpened = false;
-    const broker: Broker = new Broker(this.plan.command, (message) => {
+    const broker: Broker = new Broker(this.plan, (message) => {
       hasOpened ||= message.type === 'opened';
       if (this.broker === broker) this.hear(message);
     });

@@ -70,6 +70,13 @@ function explain(output: string): string {
 
 export function planSpark(layout: SparkLayout): BrokerPlan {
   const { master, appName, queue, sparkConf, executorNode } = layout;
+  if (process.platform === 'win32') {
+    const remedy = 'Submit from WSL, or from a host of the cluster.';
+    throw new FiresteelError(
+      'BAD_OPTION',
+      `The master ${master} needs Unix sockets, which Node lacks on Windows. ${remedy}`,
+    );
+  }
   const own = confOf(layout);
   const taken = Object.keys(sparkConf).find((key) => key in own);
   if (taken !== undefined) {
@@ -81,6 +88,8 @@ export function planSpark(layout: SparkLayout): BrokerPlan {
   return {
     title: master === 'yarn' ? 'YARN' : `Spark at ${master}`,
     command: [findSparkSubmit(master), '--master', master, ...conf, HOLDER],
+    // spark-submit's JVM starts the holder, and passes no descriptor on.
+    link: 'path',
     settings: { node: executorNode },
     explain,
   };

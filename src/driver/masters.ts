@@ -102,10 +102,19 @@ function planLocal(master: Master & { kind: 'local' }, settings: Settings): Clus
 function planManaged(master: Master, settings: Settings): ClusterPlan {
   const { executorCores: cores, executorMemory: memoryBytes = cores * GB, driverHost, driverPort } = settings;
   const size = sizeOf(settings, DEFAULT_EXECUTORS, Math.min(cores, maxThreadsOf(memoryBytes)));
-  const { appName, namespace, image, podTemplate } = settings;
+  const { appName, namespace, image, podTemplate, ephemeralStorage } = settings;
   const broker: BrokerPlan =
     master.kind === 'kubernetes'
-      ? planKubernetes({ server: master.server, appName, namespace, image, podTemplate, cores, memoryBytes })
+      ? planKubernetes({
+          server: master.server,
+          appName,
+          namespace,
+          image,
+          podTemplate,
+          ephemeralStorage,
+          cores,
+          memoryBytes,
+        })
       : planSpark({ ...settings, ...size, cores, memoryBytes });
   const layout = {
     cores,

@@ -2,7 +2,7 @@
 import type { ContextOptions } from '../api/context-options.js';
 import { FiresteelError } from '../common/errors.js';
 import { closest } from '../common/spelling.js';
-import { show } from '../common/text.js';
+import { MB, show } from '../common/text.js';
 import { parseHost, parsePort } from '../net/address.js';
 import { MAX_PARTITIONS, MIN_EXECUTOR_BYTES } from '../plan/memory.js';
 import { MASTERS, parseMaster } from './masters.js';
@@ -213,6 +213,12 @@ export const OPTIONS: Record<keyof ContextOptions, OptionRow> = {
     help: 'Kubernetes: a Pod in YAML or JSON that the pods are made from',
     expected: 'the path of a file',
     parse: text,
+  },
+  ephemeralStorage: {
+    placeholder: 'size',
+    help: "Kubernetes: the disk for each pod's scratch files (default: 8g is asked for, and 2g for a driver, with no limit)",
+    expected: "a size of at least 10m with its unit, such as '50g'",
+    parse: size(10 * MB),
   },
   queue: {
     placeholder: 'name',

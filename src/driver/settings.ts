@@ -38,6 +38,7 @@ export interface Settings {
   namespace?: string;
   image?: string;
   podTemplate?: string;
+  ephemeralStorage?: number;
   queue?: string;
   executorNode: string;
   sparkConf: Record<string, string>;

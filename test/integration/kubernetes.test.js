@@ -79,7 +79,11 @@ test('client mode replaces pods that are OOMKilled, or are deleted while the ser
   const size = { cpu: '1', memory: '512Mi' };
   expect(pod).toMatchObject({
     metadata: { labels: { team: 'data' }, ownerReferences: [{ uid: secret.metadata.uid }] },
-    spec: { containers: [{ env: [{ name: 'A' }, {}], resources: { requests: size, limits: size } }] },
+    spec: {
+      containers: [
+        { env: [{ name: 'A' }, {}], resources: { requests: { ...size, 'ephemeral-storage': '8Gi' }, limits: size } },
+      ],
+    },
   });
   expect(JSON.stringify(pod)).not.toContain(atob(secret.data.secret));
   kubelet.kill(first, 'OOMKilled');
@@ -141,10 +145,18 @@ test('cluster mode runs the driver as a Job, through a killed executor and a dro
   const { pods, secrets, expectEmpty, as } = await newNamespace();
   const [dir, link] = [jobProject(), await unreliableLink()];
   const args = ['$(HOSTNAME) $$ "a b"', '--master'];
-  const job = submit(dir, [...IN_CLUSTER, 'job.ts', dir, ...args], as('submitter', link.port));
+  const job = submit(
+    dir,
+    [...IN_CLUSTER, '--ephemeral-storage', '3g', 'job.ts', dir, ...args],
+    as('submitter', link.port),
+  );
   const [victim] = await job.reached(2);
   const driver = (await pods()).find(({ metadata }) => metadata.labels['firesteel/role'] === 'driver');
   expect((await secrets()).map(({ metadata }) => metadata.ownerReferences[0].uid)).toContain(driver.metadata.uid);
+  const disk = { 'ephemeral-storage': '3Gi' };
+  expect((await pods()).map(({ spec }) => spec.containers[0].resources)).toMatchObject(
+    Array(3).fill({ requests: disk, limits: disk }),
+  );
   kubelet.kill(victim);
   await job.reached(3);
   await expect.poll(() => job.output.stdout, SLOW).toContain('SIGKILL');

@@ -18,6 +18,9 @@ const PAUSE = 'mount --bind "$0" /var/run && { "$@" & wait $! 2>/dev/null; }';
 const childOf = (pid) => Number.parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8'), 10);
 const expanded = (text, env) => text.replace(/\$\$|\$\((\w+)\)/g, (all, name) => (name ? (env[name] ?? all) : '$'));
 
+/** A kubelet stamps lines in the time zone of its node. */
+const inNodeZone = (time) => new Date(Date.parse(time) + 8 * 3_600_000).toISOString().replace('Z', '000000+08:00');
+
 export async function startKubelet({ core, tls, dir, images, apiPort }) {
   /** By the pod's uid. */
   const containers = new Map();
@@ -122,13 +125,13 @@ export async function startKubelet({ core, tls, dir, images, apiPort }) {
       isLast = !container.state.running || searchParams.get('follow') !== 'true';
       for (const [time, text] of container.lines.slice(sent))
         if (Date.parse(time) >= since)
-          response.write(`${searchParams.get('timestamps') === 'true' ? `${time} ` : ''}${text}\n`);
+          response.write(`${searchParams.get('timestamps') === 'true' ? `${inNodeZone(time)} ` : ''}${text}\n`);
       sent = container.lines.length;
     }
     response.end();
   });
   await once(logs.listen(0, '127.0.0.1'), 'listening');
-  const capacity = { cpu: '8', memory: '16Gi', pods: '100' };
+  const capacity = { cpu: '8', memory: '16Gi', 'ephemeral-storage': '100Gi', pods: '100' };
   const status = {
     capacity,
     allocatable: capacity,

@@ -1,6 +1,5 @@
 // The process of the broker for Kubernetes. See `../broker.ts`.
-import { connect } from 'node:net';
-import { dirname } from 'node:path';
+import { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { messageOf } from '../../common/errors.js';
 import { removeFolder } from '../../common/owner.js';
@@ -8,7 +7,7 @@ import type { FromBroker, ToBroker } from '../broker.js';
 import { ExecutorPods } from './executor-pods.js';
 import type { ExecutorSettings } from './plan.js';
 
-const driver = connect(process.argv[2]).on('error', () => {});
+const driver = new Socket({ fd: 3 }).on('error', () => {});
 const send = (message: FromBroker): void => void driver.write(`${JSON.stringify(message)}\n`);
 let pods: ExecutorPods | undefined;
 // It has work to do after the driver has been told to end.
@@ -28,5 +27,5 @@ try {
   send({ type: 'failed', message: messageOf(error) });
 }
 await pods?.close();
-removeFolder(dirname(process.argv[2]));
+removeFolder(process.argv[2]);
 process.exit();

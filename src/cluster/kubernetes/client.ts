@@ -102,6 +102,7 @@ export class Client {
         "Grant the Role in firesteel's deploy/rbac.yaml, or choose another namespace.",
       ],
       [said.startsWith('namespaces '), 'Create it, or choose another with the namespace option.'],
+      [/ephemeral-storage/.test(said), 'Set ephemeralStorage to a size that the namespace allows.'],
       [true, 'Check the podTemplate, and the policies of the namespace.'],
     ];
     const [, remedy] = remedies.find(([applies]) => applies) ?? [];

@@ -28,8 +28,9 @@ export function whyStuck({ status }: V1Pod): string | undefined {
 export function whyUnschedulable({ spec, status }: V1Pod): string | undefined {
   const condition = status?.conditions?.find(({ reason }) => reason === 'Unschedulable');
   if (condition === undefined || spec?.nodeName) return undefined;
-  const { cpu, memory } = spec?.containers[0].resources?.requests ?? {};
-  return `is unschedulable, with ${cpu} CPU and ${memory} of memory (${tidy(condition.message?.split(' preemption:')[0])})`;
+  const { cpu, memory, 'ephemeral-storage': storage } = spec?.containers[0].resources?.requests ?? {};
+  const disk = storage === undefined ? '' : `, and ${storage} of ephemeralStorage`;
+  return `is unschedulable, with ${cpu} CPU and ${memory} of memory${disk} (${tidy(condition.message?.split(' preemption:')[0])})`;
 }
 
 function whyTerminated(pod: V1Pod, { reason, exitCode, message }: V1ContainerStateTerminated, option: string): string {
@@ -48,6 +49,8 @@ export function whyEnded(pod: V1Pod, option: string): string | undefined {
   const terminated = containerStatusOf(pod)?.state?.terminated;
   if (terminated === undefined && phase !== 'Failed' && phase !== 'Succeeded') return undefined;
   const disruption = conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
+  if (reason === 'Evicted' && /ephemeral|emptydir/i.test(message ?? ''))
+    return `was evicted for the size of its scratch files (${tidy(message)}). Raise ephemeralStorage`;
   if (reason ?? disruption)
     return `lost its pod (${reason ?? disruption?.reason}: ${tidy(message ?? disruption?.message)})`;
   return terminated === undefined

@@ -59,6 +59,7 @@ export class DriverJob {
       command: [...submit, job.path, ...args],
       env: Object.entries(env).map(([name, value]) => ({ name, value: literal(value) })),
       resources: { requests: { cpu: '500m', memory }, limits: { cpu: '2', memory } },
+      ephemeralStorage: this.settings.ephemeralStorage,
     });
     const { spec } = template;
     const [container] = spec.containers;
@@ -164,7 +165,7 @@ export class DriverJob {
       this.checkStart(pod, done.size === 0);
       const { running, terminated } = containerStatusOf(pod)?.state ?? {};
       if (log?.pod.metadata?.name !== pod.metadata?.name) log = new PodLog(this.client, pod);
-      const problem = (running ?? terminated) && (await log?.passOn());
+      const problem = (running ?? terminated) && (await log?.passOn(terminated === undefined));
       if (terminated && problem && ++logTries < MAX_LOG_TRIES) continue;
       if (terminated && problem) {
         const command = `kubectl logs -n ${namespace} ${pod.metadata?.name}`;

@@ -102,6 +102,7 @@ export class ExecutorPods {
       command: ['node', '-e', script],
       env: [{ name: SECRET_VARIABLE, valueFrom: { secretKeyRef: { name: owner.name, key: 'secret' } } }],
       resources: { requests: size, limits: size },
+      ephemeralStorage: this.settings.ephemeralStorage,
     });
     Object.assign(body.metadata, { name: this.podNameOf(name), ownerReferences: [owner] });
     // The watch can tell of the pod before the answer comes.

@@ -13,6 +13,8 @@ export interface KubernetesSettings {
   namespace?: string;
   image?: string;
   podTemplate?: string;
+  /** In bytes. */
+  ephemeralStorage?: number;
   appName: string;
 }
 
@@ -41,6 +43,7 @@ export function planKubernetes(settings: Omit<ExecutorSettings, 'appId'>): Broke
   return {
     title: 'Kubernetes',
     command: [process.execPath, BROKER],
+    link: 'descriptor',
     settings: { ...settings, appId: newAppId(settings.appName) },
     explain: (output) => `The process that deals with Kubernetes has crashed, saying: ${output.trim().slice(0, 2000)}`,
   };

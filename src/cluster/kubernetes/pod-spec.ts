@@ -2,12 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { loadYaml, type V1Container, type V1Pod, type V1PodTemplateSpec } from '@kubernetes/client-node';
 import { FiresteelError, messageOf } from '../../common/errors.js';
-import { oneLine } from '../../common/text.js';
+import { MB, oneLine } from '../../common/text.js';
 
 export const APP_LABEL = 'firesteel/app';
 const ROLE_LABEL = 'firesteel/role';
 /** The user `node` of Node's own images. */
 const USER_ID = 1000;
+const STORAGE = 'ephemeral-storage';
+/** GKE Autopilot gives a container that asks for nothing 1 GiB, and a pod at most 10, which leaves two for sidecars. */
+const DEFAULT_STORAGE = { executor: '8Gi', driver: '2Gi' };
 
 export function readTemplate(path: string | undefined): V1PodTemplateSpec {
   if (path === undefined) return {};
@@ -35,6 +38,19 @@ export interface Own {
   command: string[];
   env: NonNullable<V1Container['env']>;
   resources: Record<'requests' | 'limits', Record<string, string>>;
+  /** In bytes. From the option, which wins over the template. */
+  ephemeralStorage: number | undefined;
+}
+
+/** The default for scratch files is a request with no limit, so that a pod may use more where its node has it. */
+function resourcesOf({ resources }: V1Container, own: Own, needsScratch: boolean): V1Container['resources'] {
+  const usual = needsScratch && { [STORAGE]: DEFAULT_STORAGE[own.role] };
+  const given = own.ephemeralStorage !== undefined && { [STORAGE]: `${Math.ceil(own.ephemeralStorage / MB)}Mi` };
+  return {
+    ...resources,
+    requests: { ...own.resources.requests, ...usual, ...resources?.limits, ...resources?.requests, ...given },
+    limits: { ...own.resources.limits, ...resources?.limits, ...given },
+  };
 }
 
 /** The template's first container is firesteel's, and any others run beside it. */
@@ -55,11 +71,7 @@ export function podOf({ metadata, spec }: V1PodTemplateSpec, own: Own): Required
     command: own.command.map(literal),
     args: undefined,
     env: [...(first.env ?? []), ...own.env],
-    resources: {
-      ...first.resources,
-      requests: { ...own.resources.requests, ...first.resources?.limits, ...first.resources?.requests },
-      limits: { ...own.resources.limits, ...first.resources?.limits },
-    },
+    resources: resourcesOf(first, own, needsScratch),
     volumeMounts: [
       ...(first.volumeMounts ?? []),
       ...(needsScratch ? [{ name: 'firesteel-tmp', mountPath: '/tmp' }] : []),
