@@ -1,6 +1,11 @@
 // The formats, by name.
-import { loadZstdDecoder } from '../io/decompress.js';
+import { type Codec, loadDecoders } from '../io/decompress.js';
 import type { Reader, WriterLoader } from './format.js';
+
+/** Which codec a file has is known only once it is being read, when nothing can be awaited. */
+async function withDecoders<Module>(module: Promise<Module>, ...codecs: Codec[]): Promise<Module> {
+  return (await Promise.all([module, loadDecoders(...codecs)]))[0];
+}
 
 /** Each of these reads a file as one row: its schema. */
 export const SCHEMA_READERS = {
@@ -17,9 +22,9 @@ export const READERS = {
   binary: async () => (await import('./text/whole-files.js')).readBytes,
   jsonl: async () => (await import('./json/reader.js')).readJsonLines,
   csv: async () => (await import('./csv/reader.js')).readCsv,
-  parquet: async () => (await import('./parquet/reader.js')).readParquet,
-  arrow: async () => (await import('./arrow/reader.js')).readArrow,
-  sequence: async () => loadZstdDecoder().then(async () => (await import('./sequence/reader.js')).readSequence),
+  parquet: async () => (await withDecoders(import('./parquet/reader.js'), 'snappy', 'zstd')).readParquet,
+  arrow: async () => (await withDecoders(import('./arrow/reader.js'), 'zstd')).readArrow,
+  sequence: async () => (await withDecoders(import('./sequence/reader.js'), 'snappy', 'zstd', 'bzip2')).readSequence,
   objects: async () => (await import('./objects.js')).readObjects,
 } satisfies Record<string, () => Promise<Reader<never>>>;
 

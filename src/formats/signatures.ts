@@ -5,16 +5,15 @@ import { unreadable } from '../io/unreadable.js';
 
 /** Enough to reach the mark of a tar archive. */
 export const SIGNATURE_BYTES = 265;
-const UNPACK = 'Unpack it, or compress it with gzip or zstd';
 
 /** The patterns are of the bytes in hexadecimal. None matches ordinary text. */
 const SIGNATURES: [RegExp, string][] = [
   [/^1f8b08/, 'gzip. Give it a name that ends in .gz'],
   [/^28b52ffd/, 'Zstandard. Give it a name that ends in .zst'],
   [/^425a683.314159265359/, 'bzip2. Give it a name that ends in .bz2'],
-  [/^fd377a58/, `compressed with xz. ${UNPACK}`],
-  [/^04224d18/, `compressed with LZ4. ${UNPACK}`],
-  [/^(ff060000734e6150|82534e41505059)/, `compressed with Snappy. ${UNPACK}`],
+  [/^fd377a58/, 'xz. Give it a name that ends in .xz'],
+  [/^04224d18/, 'LZ4. Give it a name that ends in .lz4'],
+  [/^(ff060000734e6150|82534e41505059)/, 'compressed with Snappy. Unpack it'],
   [/^.{514}7573746172(00|202000)/, 'a tar archive. Unpack it, and read the files that were in it'],
   [/^377abcaf271c/, 'a 7-Zip archive. Unpack it'],
   [/^504b0304/, 'a zip archive or an Excel workbook. Unpack it, or save it as CSV'],

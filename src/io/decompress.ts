@@ -1,96 +1,58 @@
-// Expands Zstandard and bzip2 on the task's own thread, a chunk at a time. Both check their checksums.
-// gzip is not here: `stream-service.ts` has zlib inflate it beside the task.
-import { createRequire } from 'node:module';
-import type { ZSTDDecoder } from 'zstddec/stream';
+// The reference decoders for Zstandard, bzip2, xz, LZ4 and Snappy, built as WebAssembly so that they run on any host.
+// They work on the task's own thread. gzip is not here: `stream-service.ts` has zlib inflate it beside the task.
 import { bufferOf } from '../codec/bytes.js';
-import { KB } from '../common/text.js';
-import { ChunkReader } from './chunk-reader.js';
 
-/** The inner class of seek-bzip, whose version is pinned. Its public function cannot pause between blocks. */
-interface Bunzip {
-  reader: { read(bits: number): number };
-  streamCRC: number;
-  _init_block(): boolean;
-  _read_bunzip(): void;
+const LOADERS = {
+  zstd: () => import('compress-utils/zstd/decompress'),
+  bzip2: () => import('compress-utils/bz2/decompress'),
+  xz: () => import('compress-utils/xz/decompress'),
+  lz4: () => import('compress-utils/lz4/decompress'),
+  snappy: () => import('compress-utils/snappy/decompress'),
+};
+
+export type Codec = keyof typeof LOADERS;
+type Decoder = Awaited<ReturnType<(typeof LOADERS)[Codec]>>;
+
+/** Each step gives all that its input expands to. So that this fits in memory, the more a codec can expand, the less it gets. */
+const STEP_BYTES: Record<Codec, number> = { zstd: 2048, bzip2: 128, xz: 4096, lz4: 65_536, snappy: 65_536 };
+
+const loaded: Map<Codec, Decoder> = new Map();
+
+/** Has to settle before any of these codecs is used. */
+export async function loadDecoders(...codecs: Codec[]): Promise<void> {
+  for (const codec of codecs.filter((own) => !loaded.has(own))) {
+    const decoder = await LOADERS[codec]();
+    await decoder.preload();
+    loaded.set(codec, decoder);
+  }
 }
-type BunzipClass = new (input: ChunkReader, output: { writeByte(byte: number): void }) => Bunzip;
 
-const OUTPUT_BYTES = 64 * KB;
-/** seek-bzip's code for a kind of block that it does not read. */
-const RANDOMIZED_BLOCK = -7;
-const ZSTD_INPUT_BYTES = 16 * KB;
-
-let zstd: ZSTDDecoder | undefined;
-
-/** Has to settle before `expandZstd` is called. */
-export async function loadZstdDecoder(): Promise<void> {
-  const decoder = new (await import('zstddec/stream')).ZSTDDecoder();
-  await decoder.init();
-  zstd = decoder;
-}
-
-export function* expandZstd(chunks: Iterable<Uint8Array>): Generator<Buffer> {
-  let isWanted = true;
-  /** Steps that gave nothing since the last input. On damaged data the library takes such steps for ever. */
-  let idleSteps = 0;
-  function* inputs(): Generator<Uint8Array> {
+/** Expands any number of streams that follow one another, and checks their checksums. */
+export function* expandChunks(codec: Codec, chunks: Iterable<Uint8Array>): Generator<Buffer> {
+  const decoder = loaded.get(codec) as Decoder;
+  // The other decoders go on to the next stream by themselves.
+  const options = { singleStream: codec === 'bzip2' };
+  let stream = decoder.createDecompressStreamSync(options);
+  try {
     for (const chunk of chunks) {
-      for (let at = 0; at < chunk.length; at += ZSTD_INPUT_BYTES) {
-        idleSteps = 0;
-        yield chunk.subarray(at, at + ZSTD_INPUT_BYTES);
-        if (!isWanted) return;
+      for (let at = 0; at < chunk.length; ) {
+        if (stream.eof) {
+          stream.destroy();
+          stream = decoder.createDecompressStreamSync(options);
+        }
+        const input = chunk.subarray(at, at + STEP_BYTES[codec]);
+        const output = stream.write(input);
+        at += input.length - stream.unusedData.length;
+        if (output.length > 0) yield bufferOf(output);
       }
     }
-  }
-  const outputs = (zstd as ZSTDDecoder).decodeStreaming(inputs());
-  const step = (): Uint8Array | undefined => {
-    const { value } = outputs.next();
-    if (value?.length !== 0 || ++idleSteps <= ZSTD_INPUT_BYTES) return value;
-    throw new Error('it is damaged, or was compressed with a dictionary or a window of over 128 MB');
-  };
-  try {
-    for (let output = step(); output !== undefined; output = step()) if (output.length > 0) yield bufferOf(output);
+    yield bufferOf(stream.finish());
   } finally {
-    // The library frees its memory only when it reaches the end of its input, so the input is ended early.
-    isWanted = false;
-    try {
-      while (step() !== undefined);
-    } catch {
-      outputs.return(undefined);
-    }
+    stream.destroy();
   }
 }
 
-/** A file may be several streams, one after another, as pbzip2 and Hadoop write it. */
-export function* expandBzip2(chunks: Iterable<Uint8Array>): Generator<Buffer> {
-  const Decoder: BunzipClass = createRequire(import.meta.url)('seek-bzip');
-  const input = new ChunkReader(chunks[Symbol.iterator]());
-  const full: Buffer[] = [];
-  let buffer = Buffer.allocUnsafe(OUTPUT_BYTES);
-  let length = 0;
-  const writeByte = (byte: number): void => {
-    buffer[length++] = byte;
-    if (length < OUTPUT_BYTES) return;
-    full.push(buffer);
-    buffer = Buffer.allocUnsafe(OUTPUT_BYTES);
-    length = 0;
-  };
-  try {
-    while (!input.isAtEnd()) {
-      const stream = new Decoder(input, { writeByte });
-      while (stream._init_block()) {
-        stream._read_bunzip();
-        yield* full.splice(0);
-      }
-      if (stream.reader.read(32) >>> 0 !== stream.streamCRC) throw new Error('it fails its checksum');
-    }
-    yield buffer.subarray(0, length);
-  } catch (error) {
-    if (Reflect.get(error as object, 'errorCode') !== RANDOMIZED_BLOCK) throw error;
-    throw new Error(
-      'it has a randomized block, which Hadoop writes for very repetitive data and the bzip2 command reads',
-    );
-  } finally {
-    input.close();
-  }
+/** For bytes that expand to at most `maxLength`. */
+export function expandBlock(codec: Codec, bytes: Uint8Array, maxLength: number): Buffer {
+  return bufferOf((loaded.get(codec) as Decoder).decompressSync(bytes, { expectedSize: maxLength }));
 }

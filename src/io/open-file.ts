@@ -8,7 +8,7 @@ import { checkUnchanged, openInput } from '../stores/local.js';
 import { isRemote } from '../stores/paths.js';
 import type { InputFile } from '../stores/store.js';
 import { type Compression, compressionOf } from './compression.js';
-import { expandBzip2, expandZstd } from './decompress.js';
+import { expandChunks } from './decompress.js';
 import type { Streams } from './streams.js';
 import { parsing } from './unreadable.js';
 
@@ -74,18 +74,21 @@ export class OpenFile {
   /** The same range in order, or all that a compressed file expands to. Each chunk is valid until the next. */
   chunks(start = 0, end: number = this.size): Generator<Buffer> {
     const { path, compression, size } = this;
-    if (compression === 'zstd') return parsing(path, 'Zstandard', expandZstd(this.fetched(0, size)));
-    if (compression === 'bzip2') return parsing(path, 'bzip2', expandBzip2(this.fetched(0, size)));
-    return this.fetched(start, end);
+    if (compression === undefined || compression === 'gzip') return this.fetched(start, end);
+    return parsing(path, compression, this.sliced(expandChunks(compression, this.fetched(0, size))));
+  }
+
+  private *sliced(chunks: Iterable<Buffer>): Generator<Buffer> {
+    const { chunkBytes } = this;
+    for (const chunk of chunks)
+      for (let at = 0; at < chunk.length; at += chunkBytes) yield chunk.subarray(at, at + chunkBytes);
   }
 
   /** The stream service has inflated gzip already. */
   private *fetched(start: number, end: number): Generator<Buffer> {
     const { chunkBytes, streams } = this;
     if (this.isGzip || (this.isRemote && this.size > SMALL_BYTES)) {
-      for (const chunk of this.takeFetch() ?? streams.chunks(streams.open(this.file, start, end, this.isGzip))) {
-        for (let at = 0; at < chunk.length; at += chunkBytes) yield chunk.subarray(at, at + chunkBytes);
-      }
+      yield* this.sliced(this.takeFetch() ?? streams.chunks(streams.open(this.file, start, end, this.isGzip)));
       return;
     }
     const buffer = Buffer.allocUnsafe(Math.min(chunkBytes, end - start));

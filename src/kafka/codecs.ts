@@ -1,5 +1,5 @@
 // Expands the records of a batch, as any of Kafka's producers compresses them.
-import { expandZstd, loadZstdDecoder } from '../io/decompress.js';
+import { expandChunks, loadDecoders } from '../io/decompress.js';
 import type { Kafka } from './client.js';
 
 export interface Codec {
@@ -10,8 +10,6 @@ export interface Codec {
 /** Java's producer frames snappy as the xerial library does: this mark, two version numbers, then blocks after their lengths. */
 const XERIAL_MARK = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
-
-let zstdLoaded: Promise<void> | undefined;
 
 /** Producers that are built on librdkafka write one bare block. */
 function snappyBlocksOf(bytes: Buffer): Buffer[] {
@@ -34,7 +32,6 @@ export async function loadCodec({ compressionsAlgorithms }: Kafka, id: number): 
     return { name, expand: (bytes) => Buffer.concat(snappyBlocksOf(bytes).map((block) => own.decompressSync(block))) };
   if (name !== 'zstd' || own.available) return { name, expand: own.decompressSync };
   // Node has Zstandard only from 22.15.
-  zstdLoaded ??= loadZstdDecoder();
-  await zstdLoaded;
-  return { name, expand: (bytes) => Buffer.concat([...expandZstd([bytes])]) };
+  await loadDecoders('zstd');
+  return { name, expand: (bytes) => Buffer.concat([...expandChunks('zstd', [bytes])]) };
 }

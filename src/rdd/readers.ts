@@ -117,7 +117,7 @@ export abstract class FileReaders {
 
   /**
    * The lines of text files, in order. A folder is read with its subfolders, apart from names that start with `_` or
-   * `.`, and `.gz`, `.zst` and `.bz2` files are expanded.
+   * `.`, and compressed files such as `.gz` and `.zst` are expanded.
    */
   textFile(paths: Paths, options: number | TextFileOptions = {}): RDD<string> {
     const call = called('textFile');

@@ -10,6 +10,8 @@ const through = (command, input) => execFileSync(command, ['-c'], { input, maxBu
 test.each([
   ['zstd', 'zst'],
   ['bzip2', 'bz2'],
+  ['xz', 'xz'],
+  ['lz4', 'lz4'],
 ])('text from %s is read, in any number of streams', async (command, extension) => {
   const lines = Array.from({ length: 200_000 }, (_, i) => `${i},é${i * 7919}\n`);
   const streams = ['\ufeffid,text\n', lines.slice(0, 150_000).join(''), '', lines.slice(150_000).join('')];

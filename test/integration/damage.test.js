@@ -7,9 +7,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { pyarrow } from '../servers/servers.js';
-import { folder, record, SEEDED, sharedContext } from '../support/helpers.js';
+import { folder, ownContext, record, SEEDED } from '../support/helpers.js';
 
-const sc = sharedContext({ executorMemory: '256m', maxTaskFailures: 1 });
 const RUNS = Number(process.env.DAMAGE_RUNS ?? 400);
 const PATIENCE_MS = 10_000;
 const ROWS = Array.from({ length: 120 }, (_, i) => ({
@@ -22,12 +21,12 @@ const ROWS = Array.from({ length: 120 }, (_, i) => ({
 }));
 const PAIRS = ROWS.map(({ note }, i) => [note, i]);
 
-const saved = (writer, rows, compression) => (path) =>
+const saved = (writer, rows, compression) => (sc, path) =>
   sc.parallelize(rows, 1)[writer](path, { singleFile: true, compression });
-const compressed = (command) => (path) =>
+const compressed = (command) => (_, path) =>
   writeFileSync(path, execFileSync(command, ['-c'], { input: PAIRS.join('\n') }));
-const fromPyarrow = (write) => async (path) => {
-  await saved('saveAsParquetFile', ROWS)(`${path}.in`);
+const fromPyarrow = (write) => async (sc, path) => {
+  await saved('saveAsParquetFile', ROWS)(sc, `${path}.in`);
   pyarrow(
     `import sys, pyarrow as pa, pyarrow.parquet as pq\nout = sys.argv[1]\nt = pq.read_table(out + ".in")\n${write}`,
     path,
@@ -45,6 +44,8 @@ const FORMATS = [
   ['a.gz', 'textFile', compressed('gzip'), 'rows'],
   ['a.zst', 'textFile', compressed('zstd'), 'rows'],
   ['a.bz2', 'textFile', compressed('bzip2'), 'rows'],
+  ['a.xz', 'textFile', compressed('xz'), 'rows'],
+  ['a.lz4', 'textFile', compressed('lz4'), 'rows'],
   ['plain.objects', 'objectFile', saved('saveAsObjectFile', ROWS, 'none'), 'rows'],
   ['gzip.objects', 'objectFile', saved('saveAsObjectFile', ROWS, 'gzip'), 'rows'],
   ['plain.seq', 'sequenceFile', saved('saveAsSequenceFile', PAIRS, 'none')],
@@ -74,7 +75,8 @@ const FORMATS = [
 
 test.each(FORMATS)('%s', async (name, reader, write, guarded) => {
   const dir = folder();
-  await write(join(dir, name));
+  const sc = ownContext({ executorMemory: '256m', maxTaskFailures: 1 });
+  await write(sc, join(dir, name));
   const [whole, right] = [readFileSync(join(dir, name)), await sc[reader](join(dir, name)).collect()];
   const lost = record(sc, 'executorLost');
   const damage = fc.record({
@@ -93,10 +95,13 @@ test.each(FORMATS)('%s', async (name, reader, write, guarded) => {
     const outcome = await sc.withSignal(signal, () => sc[reader](path, partitions).collect()).catch((error) => error);
     try {
       if (outcome instanceof Error) assert(outcome.message.includes(path), outcome.message);
+      // A SequenceFile has no mark at its end, so one that is cut just after its header is a whole, empty one.
+      else if (name.endsWith('.seq') && bit === 8) assert.deepEqual(outcome, right.slice(0, outcome.length));
       else if (guarded === 'rows') assert.deepEqual(outcome, right);
       else if (guarded === 'count') assert.equal(outcome.length, right.length);
     } catch (error) {
       faults.push(`byte ${at} of ${whole.length}, bit ${bit}: ${error.message.slice(0, 160)}`);
+      if (signal.aborted) break;
     }
   }
   expect([right.length, faults, lost]).toEqual([ROWS.length, [], []]);

@@ -27,7 +27,7 @@ test('every public name has a doc comment', () => {
     'common/errors',
     ...['graph/graph', 'graph/types', 'ml/models', 'ml/types', 'mapreduce/types'],
     ...['topology', 'components', 'connectors/index'].map((name) => `topology/${name}`),
-    ...['context', 'clock', 'dstream', 'event-time', 'outputs', 'row-operators', 'pair-operators'].map(
+    ...['context', 'clock', 'dstream', 'event-time/windows', 'outputs', 'row-operators', 'pair-operators'].map(
       (name) => `streaming/${name}`,
     ),
     ...['base', 'actions', 'transformations', 'rdd', 'partitioner'].map((name) => `rdd/${name}`),

@@ -1,21 +1,18 @@
 // Reads Arrow IPC. A file is divided by the record batches that its footer lists, and a stream is read by one task.
-import { CompressionType, compressionRegistry, Message, RecordBatchReader } from 'apache-arrow';
-import { Footer } from 'apache-arrow/ipc/metadata/file';
-import { decompressZstd } from 'hyparquet-compressors';
+import { CompressionType, compressionRegistry, RecordBatchReader } from 'apache-arrow';
 import { bufferOf } from '../../codec/bytes.js';
 import { lz4 } from '../../common/lz4.js';
+import { expandChunks } from '../../io/decompress.js';
 import type { OpenFile } from '../../io/open-file.js';
-import { parsing, unreadable } from '../../io/unreadable.js';
+import { parsing } from '../../io/unreadable.js';
 import type { ReadContext } from '../format.js';
 import type { Struct } from '../schema/types.js';
 import { type Selection, select, selectedSchema } from '../selection.js';
-import { wrongFormat } from '../signatures.js';
+import { messagesOf } from './messages.js';
 import { typeOfArrow } from './types.js';
 import { validate } from './validate.js';
 import { rowGetter } from './values.js';
 
-const MAGIC = 'ARROW1';
-const END_OF_STREAM = Buffer.from('ffffffff00000000', 'hex');
 const MAX_BATCH_ROWS = 1024;
 const BATCH_BYTES = 1024 * 1024;
 
@@ -24,37 +21,11 @@ function register(type: CompressionType, decode: (bytes: Uint8Array) => Uint8Arr
   compressionRegistry.set(type, { ...compressionRegistry.get(type), decode: (bytes) => new Uint8Array(decode(bytes)) });
 }
 register(CompressionType.LZ4_FRAME, (bytes) => lz4().decompressFrameSync(bufferOf(bytes)));
-register(CompressionType.ZSTD, (bytes) => decompressZstd(bytes));
+register(CompressionType.ZSTD, (bytes) => Buffer.concat([...expandChunks('zstd', [bytes])]));
 
-/** A stream of the file's schema, its dictionaries, and the batches that start in the range. */
-function* messagesOf(file: OpenFile, start: number, end: number): Generator<Uint8Array> {
-  const footerEnd = file.size - MAGIC.length - 4;
-  const footer = Footer.decode(file.read(footerEnd - file.read(footerEnd, file.size).readInt32LE(), footerEnd));
-  const schema = Message.encode(Message.from(footer.schema));
-  const padded = 8 * Math.ceil(schema.length / 8);
-  yield Buffer.concat([new Uint8Array(Int32Array.of(-1, padded).buffer), schema], 8 + padded);
-  const batches = [...footer.recordBatches()].filter(({ offset }) => offset >= start && offset < end);
-  for (const { offset, metaDataLength, bodyLength } of batches.length === 0
-    ? []
-    : [...footer.dictionaryBatches(), ...batches]) {
-    yield file.read(offset, offset + metaDataLength + bodyLength);
-  }
-}
-
-function* copiesOf(chunks: Iterable<Buffer>): Generator<Uint8Array> {
-  for (const chunk of chunks) yield new Uint8Array(chunk);
-}
-
-/** The messages that belong to a range, or `undefined` if it has none. */
 function readerOf(file: OpenFile, start: number, end: number): RecordBatchReader | undefined {
-  const [head, tail] = [file.read(0, 8), file.read(Math.max(0, file.size - 8), file.size)];
-  const isFile = head.toString('latin1').startsWith(MAGIC);
-  if (!isFile && head.length === 8 && head.readInt32LE() !== -1) throw wrongFormat(file, 'Arrow IPC', '.arrow');
-  // The library reads a stream that is cut short with no complaint.
-  if (isFile ? !tail.toString('latin1').endsWith(MAGIC) || file.size < 24 : !tail.equals(END_OF_STREAM))
-    throw unreadable(file.path, 'is not whole Arrow IPC: it is cut short. Copy it again');
-  if (isFile) return RecordBatchReader.from(messagesOf(file, start, end));
-  return start > 0 ? undefined : RecordBatchReader.from(copiesOf(file.chunks()));
+  const messages = messagesOf(file, start, end);
+  return messages && RecordBatchReader.from(messages);
 }
 
 function* schemaOf(file: OpenFile, options: Selection): Generator<Struct[]> {

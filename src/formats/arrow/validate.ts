@@ -2,7 +2,7 @@
 // billion items, so they are checked against each other before a row is made.
 import { type Data, DataType } from 'apache-arrow';
 
-function check(isSound: boolean, what: string): void {
+export function check(isSound: boolean, what: string): void {
   if (!isSound) throw new Error(`it has damaged ${what}`);
 }
 

@@ -7,6 +7,8 @@ import { decompressPage } from 'hyparquet/src/datapage.js';
 import { compressors } from 'hyparquet-compressors';
 import { viewOf } from '../../codec/bytes.js';
 import { expandLz4Block } from '../../common/lz4.js';
+import { expandBlock } from '../../io/decompress.js';
+import { hasSoundRuns, hasSoundValues, isSoundHeader } from './page-checks.js';
 import { type Header, StringPage } from './string-page.js';
 import type { Conversion } from './values.js';
 
@@ -14,9 +16,11 @@ type Values = ArrayLike<unknown>;
 
 const NO_LEVELS = new Uint8Array(0);
 const HEADER_BYTES = 1024;
-/** Native ones are several times as fast, and hyparquet's LZ4 fails on an empty page. */
+/** hyparquet's own are slower. Its Snappy can loop for ever on a damaged page, and its LZ4 fails on an empty one. */
 const CODECS = {
   ...compressors,
+  SNAPPY: (bytes: Uint8Array, length: number): Uint8Array => expandBlock('snappy', bytes, length),
+  ZSTD: (bytes: Uint8Array, length: number): Uint8Array => expandBlock('zstd', bytes, length),
   LZ4_RAW: expandLz4Block,
   GZIP: (bytes: Uint8Array): Uint8Array => gunzipSync(bytes),
   BROTLI: (bytes: Uint8Array): Uint8Array => brotliDecompressSync(bytes),
@@ -56,15 +60,14 @@ export class Leaf {
     // hyparquet loses the day of an INT96 whose nanoseconds are negative, so that is read as its bytes.
     const type = chunk.type === 'INT96' ? 'FIXED_LEN_BYTE_ARRAY' : chunk.type;
     const element = { name, type, type_length: chunk.type === 'INT96' ? 12 : type_length, repetition_type };
-    const { codec, path_in_schema: pathInSchema } = chunk;
+    const { path_in_schema: pathInSchema } = chunk;
     this.decoder = {
       pathInSchema,
       type,
       element,
       schemaPath,
-      codec,
+      codec: 'UNCOMPRESSED',
       parsers: DEFAULT_PARSERS,
-      compressors: CODECS,
       utf8: false,
     };
     this.position = startOf(chunk);
@@ -135,20 +138,11 @@ export class Leaf {
     }
   }
 
-  /** The decoders allocate what a header says, so it may say no more than the footer does of the whole chunk. */
-  private isSound(header: Header): boolean {
-    const { compressed_page_size: stored, uncompressed_page_size: size, dictionary_page_header: dictionary } = header;
-    const count = (header.data_page_header ?? header.data_page_header_v2 ?? dictionary)?.num_values ?? 0;
-    const nulls = header.data_page_header_v2?.num_nulls ?? 0;
-    const most = dictionary === undefined ? this.unread : 8 * size;
-    return stored >= 0 && size >= 0 && count <= most && nulls >= 0 && nulls <= count;
-  }
-
   private nextPage(): void {
     if (this.position >= this.end) throw this.fault('is cut short');
     const [header, headerLength] = this.nextHeader();
     const length = headerLength + header.compressed_page_size;
-    if (!this.isSound(header)) throw this.fault('has a damaged page');
+    if (!isSoundHeader(header, this.chunk, this.unread)) throw this.fault('has a damaged page');
     const body = this.peek(length).subarray(headerLength, length);
     this.buffered = this.buffered.subarray(length);
     this.position += length;
@@ -158,22 +152,39 @@ export class Leaf {
     if (header.type !== 'INDEX_PAGE') this.openPage(header, body);
   }
 
-  private openPage(header: Header, body: Buffer): void {
+  /** In the second version of a data page, the levels come first and are not compressed. */
+  private expanded({ data_page_header_v2: second, uncompressed_page_size: size }: Header, body: Buffer): Uint8Array {
+    const start = (second?.repetition_levels_byte_length ?? 0) + (second?.definition_levels_byte_length ?? 0);
+    const { codec } = this.chunk;
+    if (codec === 'UNCOMPRESSED' || second?.is_compressed === false || size === start) return body.subarray(0, size);
+    const rest = decompressPage(body.subarray(start), size - start, codec, CODECS);
+    return start === 0 ? rest : Buffer.concat([body.subarray(0, start), rest]);
+  }
+
+  private openPage(header: Header, stored: Buffer): void {
+    const body = this.expanded(header, stored);
+    if (header.type !== 'DICTIONARY_PAGE' && !hasSoundRuns(header, body, this.decoder.schemaPath))
+      throw this.fault('has a damaged page');
     const { dictionary, decoder } = this;
     const { decode, isString } = this.conversion;
     const encoding = (header.data_page_header ?? header.data_page_header_v2)?.encoding;
     const { repetition_type: repetition } = decoder.element;
     if (isString && encoding === 'PLAIN' && decoder.schemaPath.length === 2 && repetition !== 'REPEATED') {
-      const expand = (bytes: Uint8Array, length: number): Uint8Array =>
-        decompressPage(bytes, length, decoder.codec, CODECS);
-      this.strings = new StringPage(header, body, repetition === 'OPTIONAL', expand);
+      this.strings = new StringPage(header, body, repetition === 'OPTIONAL');
       this.startPage(this.strings.count);
       return;
     }
     const isIndexed = encoding?.endsWith('_DICTIONARY');
     if (isIndexed && dictionary === undefined) throw this.fault('has lost its dictionary');
-    const page = readPage({ view: viewOf(body), offset: 0 }, header, decoder, dictionary as unknown[], 0);
+    const page = readPage(
+      { view: viewOf(body), offset: 0 },
+      { ...header, compressed_page_size: body.length },
+      decoder,
+      dictionary as unknown[],
+      0,
+    );
     const data: Values = page.data ?? [];
+    if (!hasSoundValues(encoding, data, body.length)) throw this.fault('has a damaged page');
     const values = decode === undefined || isIndexed ? data : decoded(data, decode);
     if (header.type === 'DICTIONARY_PAGE') {
       this.dictionary = values;

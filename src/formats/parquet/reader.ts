@@ -32,6 +32,7 @@ function metadataOf(file: OpenFile): FileMetaData {
   const counts = metadata.row_groups.map((group) => group.num_rows);
   if (counts.some((count) => count < 0n) || counts.reduce((sum, count) => sum + count, 0n) !== metadata.num_rows)
     throw new Error('its counts of rows disagree');
+  if (metadata.schema.some(({ name }) => typeof name !== 'string')) throw new Error('it has a column with no name');
   return metadata;
 }
 

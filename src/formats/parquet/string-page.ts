@@ -7,7 +7,6 @@ import { bufferOf, viewOf } from '../../codec/bytes.js';
 import { textOf } from '../schema/stored-values.js';
 
 export type Header = ReturnType<typeof parquetHeader>;
-export type Expand = (bytes: Uint8Array, length: number) => Uint8Array;
 
 /** V8 makes no string longer than this. */
 const MAX_TEXT_BYTES = 500e6;
@@ -22,19 +21,15 @@ export class StringPage {
   private row = 0;
   private at = 0;
 
-  constructor(header: Header, body: Buffer, isOptional: boolean, expand: Expand) {
-    const { data_page_header: first, data_page_header_v2: second, uncompressed_page_size: size } = header;
+  /** `page` has been expanded. */
+  constructor(header: Header, page: Uint8Array, isOptional: boolean) {
+    const { data_page_header: first, data_page_header_v2: second } = header;
     this.count = (first ?? second)?.num_values ?? 0;
     this.levels = new Uint8Array(this.count).fill(1);
-    // The levels are inside what is compressed in the first version, and before it in the second.
-    const page = second === undefined ? expand(body, size) : body;
     const reader = { view: viewOf(page), offset: second?.repetition_levels_byte_length ?? 0 };
     const start = reader.offset + (second?.definition_levels_byte_length ?? 0);
     if (isOptional) readRleBitPackedHybrid(reader, 1, this.levels, second?.definition_levels_byte_length);
-    const rest = page.subarray(second === undefined ? reader.offset : start);
-    this.bytes = bufferOf(
-      second === undefined || second.is_compressed === false || size === start ? rest : expand(rest, size - start),
-    );
+    this.bytes = bufferOf(page.subarray(second === undefined ? reader.offset : start));
     this.text = this.bytes.length < MAX_TEXT_BYTES && isAscii(this.bytes) ? this.bytes.toString('latin1') : undefined;
   }
 

@@ -1,9 +1,8 @@
 // Hadoop's compression codecs, by the name of their class.
-import { createRequire } from 'node:module';
 import { gunzipSync, inflateSync } from 'node:zlib';
 import { bufferOf } from '../../codec/bytes.js';
 import { expandLz4Block } from '../../common/lz4.js';
-import { expandBzip2, expandZstd } from '../../io/decompress.js';
+import { expandBlock, expandChunks } from '../../io/decompress.js';
 import { checkLength } from './writables.js';
 
 /** It throws a RangeError if there would be more than `maxBytes`. */
@@ -46,23 +45,14 @@ function framed(expandPiece: (piece: Buffer, maxLength: number) => Uint8Array): 
   return (bytes, maxBytes) => joined(pieces(bytes, maxBytes), maxBytes);
 }
 
-function expandSnappy(piece: Buffer, maxLength: number): Uint8Array {
-  const { uncompressSync }: typeof import('snappy') = createRequire(import.meta.url)('snappy');
-  // Snappy starts with its own length, seven bits to a byte, and allocates that much.
-  let length = 0;
-  for (let i = 0; i === 0 || piece[i - 1] >= 128; i++) length += (piece[i] & 127) * 128 ** i;
-  checkLength(length <= maxLength);
-  return uncompressSync(piece, { asBuffer: true }) as Buffer;
-}
-
 const inflate: Expand = (bytes, maxOutputLength) => inflateSync(bytes, { maxOutputLength });
 
 export const CODECS: Map<string, Expand> = new Map([
   ['DefaultCodec', inflate],
   ['DeflateCodec', inflate],
   ['GzipCodec', (bytes, maxOutputLength) => gunzipSync(bytes, { maxOutputLength })],
-  ['BZip2Codec', (bytes, maxBytes) => joined(expandBzip2([bytes]), maxBytes)],
-  ['ZStandardCodec', (bytes, maxBytes) => joined(expandZstd([bytes]), maxBytes)],
-  ['SnappyCodec', framed(expandSnappy)],
+  ['BZip2Codec', (bytes, maxBytes) => joined(expandChunks('bzip2', [bytes]), maxBytes)],
+  ['ZStandardCodec', (bytes, maxBytes) => joined(expandChunks('zstd', [bytes]), maxBytes)],
+  ['SnappyCodec', framed((piece, maxLength) => expandBlock('snappy', piece, maxLength))],
   ['Lz4Codec', framed(expandLz4Block)],
 ]);
