@@ -10,7 +10,7 @@ import type { Struct } from '../schema/types.js';
 import { type Selection, select, selectedSchema } from '../selection.js';
 import { messagesOf } from './messages.js';
 import { typeOfArrow } from './types.js';
-import { validate } from './validate.js';
+import { namesOf, validate } from './validate.js';
 import { rowGetter } from './values.js';
 
 const MAX_BATCH_ROWS = 1024;
@@ -32,8 +32,7 @@ function* schemaOf(file: OpenFile, options: Selection): Generator<Struct[]> {
   const reader = (readerOf(file, 0, 0) as RecordBatchReader).open() as RecordBatchReader;
   const { fields } = reader.schema;
   void reader.cancel();
-  const names = fields.map(({ name }) => name);
-  yield [selectedSchema(file.path, names, options, (index) => typeOfArrow(fields[index].type))];
+  yield [selectedSchema(file.path, namesOf(fields), options, (index) => typeOfArrow(fields[index].type))];
 }
 
 export function readArrowSchema(file: OpenFile, _start: number, _end: number, options: Selection): Iterable<Struct[]> {

@@ -1,6 +1,7 @@
 // The type of each column of an Arrow file.
 import { Type as ArrowType, DataType, type Field, Precision } from 'apache-arrow';
 import { integerKind, NULL, type TimeUnit, type Type } from '../schema/types.js';
+import { namesOf } from './validate.js';
 
 /** By Arrow's number for each. Its first is seconds, which a Date holds as milliseconds. */
 export const UNITS: TimeUnit[] = ['ms', 'ms', 'us', 'ns'];
@@ -21,7 +22,10 @@ export function typeOfArrow(type: DataType): Type {
   if (DataType.isTimestamp(type)) return { kind: 'timestamp', unit: UNITS[type.unit], isLocal: !type.timezone };
   if (DataType.isTime(type)) return type.unit === 0 ? { kind: 'int32' } : { kind: 'time', unit: UNITS[type.unit] };
   if (DataType.isStruct(type))
-    return { kind: 'struct', fields: new Map(type.children.map((own) => [own.name, inner(own)])) };
+    return {
+      kind: 'struct',
+      fields: new Map(namesOf(type.children).map((name, i) => [name, inner(type.children[i])])),
+    };
   if (DataType.isMap(type)) {
     const [key, value] = type.children[0].type.children.map(inner);
     return { kind: 'map', key, value };

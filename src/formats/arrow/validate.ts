@@ -1,9 +1,17 @@
 // Arrow has no checksums, and its library trusts every length and offset. A damaged one could make a list of two
 // billion items, so they are checked against each other before a row is made.
-import { type Data, DataType } from 'apache-arrow';
+import { type Data, DataType, type Field } from 'apache-arrow';
 
 export function check(isSound: boolean, what: string): void {
   if (!isSound) throw new Error(`it has damaged ${what}`);
+}
+
+export function namesOf(fields: Field[]): string[] {
+  check(
+    fields.every(({ name }) => typeof name === 'string'),
+    'names',
+  );
+  return fields.map(({ name }) => name);
 }
 
 /** Whether each of the first `count` offsets is at most the next, and all are from 0 to `limit`. */
