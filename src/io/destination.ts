@@ -1,15 +1,15 @@
 // Checks that an output may be written, and chooses how to commit it.
 import { codeOf, type FiresteelError } from '../common/errors.js';
 import { storeOf } from '../stores/index.js';
-import { local } from '../stores/local.js';
-import { childOf, folded, isRemote, nameOf, namesBelow, parentOf, partsOf } from '../stores/paths.js';
+import { childOf, nameOf, namesBelow, parentOf } from '../stores/paths.js';
 import type { Entry, Store, StoreVariables } from '../stores/store.js';
-import { cannotSave, foldersOf, type OutputCommit, type OutputRequest } from './commit.js';
+import { cannotSave, type OutputCommit, type OutputRequest } from './commit.js';
 import { columnsIn, type ValueKind } from './hive.js';
 import { filesIn } from './listing.js';
 import { discardWrite, isNote, ManifestCommit, mendWritesTo, surveyFiles } from './manifest-commit.js';
 import { MARKER, readMarker } from './marker.js';
 import { RenameCommit, seizeStaging, settledStat, settleOutput } from './rename-commit.js';
+import { routesTo, spareInputs } from './spare-inputs.js';
 import { tableAround } from './table-formats.js';
 
 const MAX_TRIES = 10;
@@ -26,43 +26,6 @@ export interface KeptColumn {
   kind: ValueKind | null | undefined;
   /** The values in its folders' names, which are looked at only where the kind is not known. */
   texts: Set<string>;
-}
-
-/** HDFS answers under several names and users, so only the paths in it are compared. */
-function namesOfInput(path: string): string[] {
-  if (!isRemote(path)) return [path, local.realPath(path)];
-  return [partsOf(path).scheme === 's3' ? path : `hdfs://any/${partsOf(path).key}`];
-}
-
-/** The names that lead from the folder `entry` down to an input, by any of the input's names. */
-async function routesTo(entry: Entry, input: string): Promise<string[][]> {
-  const [own] = namesOfInput(entry.path);
-  const routeTo = async (name: string): Promise<string[] | undefined> => {
-    const names = namesBelow(own, name);
-    const depth = names === undefined && !isRemote(name) ? namesBelow(folded(own), folded(name))?.length : undefined;
-    if (depth === undefined) return names;
-    // The input differs from the folder in case or accents, which its file system may ignore.
-    let top = name;
-    for (let i = 0; i < depth; i++) top = parentOf(top);
-    return (await local.stat(top))?.inode === entry.inode ? namesBelow(top, name) : undefined;
-  };
-  return (await Promise.all(namesOfInput(input).map(routeTo))).filter((names) => names !== undefined);
-}
-
-/** Which partitions a job replaces is known only when it has run. So that is when they are compared with its `inputs`. */
-function sparing(output: OutputCommit, inputs: Map<string, string>, refuse: (input: string) => Error): OutputCommit {
-  return {
-    guard: output.guard,
-    begin: (exists) => output.begin(exists),
-    end: () => output.end(),
-    async commit(parts, marker) {
-      for (const folder of foldersOf(parts)) {
-        const input = inputs.get(folder);
-        if (input !== undefined) throw refuse(input);
-      }
-      await output.commit(parts, marker);
-    },
-  };
 }
 
 async function existing(store: Store, { destination, isSingleFile }: OutputRequest): Promise<Entry | undefined> {
@@ -129,18 +92,9 @@ export async function openDestination(
   if (entry === undefined) return { output, exists: false, kept: [] };
 
   if (!request.overwrite) throw refusal('it already exists. Choose another path, or pass { overwrite: true }');
-  if ((await routesTo(entry, process.cwd())).length > 0)
+  if ((await routesTo(destination, process.cwd())).length > 0)
     throw refusal('overwriting it would delete the current folder. Save to a folder of its own');
-  const destroying = (input: string): FiresteelError =>
-    refusal(`overwriting it would destroy ${input}, which this job reads. Save elsewhere`);
-  /** For each folder of the output that the job reads from, one of the inputs in it. */
-  const foldersRead: Map<string, string> = new Map();
-  for (const input of inputs) {
-    for (const names of await routesTo(entry, input)) {
-      if (request.overwrite !== 'partitions' || names.length === 0) throw destroying(input);
-      for (const i of names.keys()) foldersRead.set(names.slice(0, i + 1).join('/'), input);
-    }
-  }
+  const sparingInputs = await spareInputs(output, request, inputs);
   if (entry.isFolder && request.isSingleFile && store.kind === 'objects') {
     throw refusal('a file cannot take the place of a folder in one step there. Remove it first');
   }
@@ -152,7 +106,7 @@ export async function openDestination(
   if (table !== undefined)
     throw refusal(`${table}, whose record of its files would no longer be true. Save to a folder outside it`);
   const kept = await checkLayout(store, request, partitionBy);
-  return { output: sparing(output, foldersRead, destroying), exists: true, kept };
+  return { output: sparingInputs, exists: true, kept };
 }
 
 /** Clears away the guard of an output, or a folder of checkpoints. */

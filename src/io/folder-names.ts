@@ -1,7 +1,7 @@
 // The disks of macOS and Windows, and many network shares, take names that differ in case or in how an accent is encoded
 // for the same. Two partitions there would share one folder, so a save that needs both is refused.
 import { show } from '../common/text.js';
-import { childOf, folded, isRemote } from '../stores/paths.js';
+import { childOf, folded, isRemote, nameOf, parentOf } from '../stores/paths.js';
 import type { FileSystem } from '../stores/store.js';
 import { cannotSave } from './commit.js';
 
@@ -18,6 +18,22 @@ function namesByParent(root: string, folders: Iterable<string>): Map<string, Set
   return parents;
 }
 
+async function namesIn(store: FileSystem, folder: string): Promise<Set<string>> {
+  const names: Set<string> = new Set();
+  await store.list(folder, (name) => !names.add(name));
+  return names;
+}
+
+/** Whether two paths that differ at most in case or accents lead to one place. Shares do not keep inode numbers to tell by. */
+export async function areAliases(store: FileSystem, a: string, b: string): Promise<boolean> {
+  if (a === b || a === parentOf(a)) return true;
+  if (!(await store.stat(a)) || !(await store.stat(b)) || !(await areAliases(store, parentOf(a), parentOf(b))))
+    return false;
+  if (nameOf(a) === nameOf(b)) return true;
+  const names = await namesIn(store, parentOf(a));
+  return !(names.has(nameOf(a)) && names.has(nameOf(b)));
+}
+
 /** Each of `names` leads to a folder in `parent`. This checks that the folder has that very name. */
 async function checkSpellings(
   store: FileSystem,
@@ -25,8 +41,7 @@ async function checkSpellings(
   names: Iterable<string>,
   destination: string,
 ): Promise<void> {
-  const stored: Set<string> = new Set();
-  await store.list(parent, (name) => !stored.add(name));
+  const stored = await namesIn(store, parent);
   const name = [...names].find((own) => !stored.has(own));
   if (name === undefined) return;
   const other = [...stored].find((own) => folded(own) === folded(name));

@@ -3,6 +3,7 @@ import pMap from 'p-map';
 import { FiresteelError } from '../common/errors.js';
 import { storeOf } from '../stores/index.js';
 import { absolute, nameOf, namesBelow, parentOf } from '../stores/paths.js';
+import { MAX_LOOKS } from '../stores/staging-area.js';
 import { CONCURRENT_REQUESTS, type Entry, type FileSystem, type InputFile, type Store } from '../stores/store.js';
 import { isPartitionName } from './hive.js';
 import { surveyFiles } from './manifest-commit.js';
@@ -66,7 +67,14 @@ async function walk(
     return filter.mayLeadToMatch([...names, name]);
   };
   let entries = await store.list(folder, isWanted);
-  if (hasStaging) entries = await settleOutputsIn(store, folder).then(() => store.list(folder, isWanted));
+  // An output that a commit has away is missing from a listing, and the next commit may take it before the next listing.
+  for (let looks = 0; hasStaging && looks < MAX_LOOKS; looks++) {
+    const earlier = entries;
+    await settleOutputsIn(store, folder);
+    entries = await store.list(folder, isWanted);
+    const paths = new Set(entries.map(({ path }) => path));
+    if (earlier.every(({ path }) => paths.has(path))) break;
+  }
   const visit = (entry: Entry): Entry[] | Promise<Entry[]> =>
     entry.isFolder ? walk(store, entry.path, [...names, nameOf(entry.path)], filter, [...above, real]) : [entry];
   return (await pMap(entries, visit, { concurrency: names.length === 0 ? CONCURRENT_REQUESTS : 1 })).flat();

@@ -59,12 +59,18 @@ function signsFrom(folder: string): string[] {
 }
 
 /** A user need not be allowed to look into the folders above their own. */
+function unlessRefused<T>(request: Promise<T>, otherwise: () => T | Promise<T>): Promise<T> {
+  return request.catch((error) =>
+    error instanceof StoreError && error.isPassing ? Promise.reject(error) : otherwise(),
+  );
+}
+
 async function formatShownBy(store: Store, sign: string): Promise<Format | undefined> {
   const format = FORMATS.get(nameOf(sign)) as Format;
-  const names = await store.sampleNames(sign).catch((error) => {
-    if (error instanceof StoreError && error.isPassing) throw error;
-    return undefined;
-  });
+  // A folder that cannot be listed may still be seen to be there.
+  const names = await unlessRefused(store.sampleNames(sign), async () =>
+    (await unlessRefused(store.stat(sign), () => undefined))?.isFolder ? [] : undefined,
+  );
   return names && (format.holds === undefined || names.some((name) => format.holds?.test(name))) ? format : undefined;
 }
 

@@ -1,7 +1,9 @@
-import { readdirSync, renameSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { ownedName } from '../../dist/common/owner.js';
+import { openDestination } from '../../dist/io/destination.js';
 import { local } from '../../dist/stores/local.js';
 import { areaOf } from '../../dist/stores/staging-area.js';
 import { foldNamesUnder } from '../support/folding-disk.js';
@@ -66,6 +68,23 @@ test('a task waits for a commit that has its table away', async () => {
   expect(await lines.collect()).toEqual(['plain', 'inflated']);
 });
 
+test('a read of the parent finds an output that a commit takes away between two listings', async () => {
+  const dir = folder({ 'out/a': 'row' });
+  const [out, { list }] = [join(dir, 'out'), local];
+  const staging = join(areaOf(out), `.${ownedName()}`);
+  for (const step of ['new/out', 'old']) mkdirSync(join(staging, step), { recursive: true });
+  let listings = 0;
+  const spy = vi.spyOn(local, 'list').mockImplementation((path, isWanted) => {
+    if (path === dir && ++listings === 3) {
+      renameSync(out, join(staging, 'old/out'));
+      setTimeout(() => renameSync(join(staging, 'old/out'), out), 30);
+    }
+    return list(path, isWanted);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect([await sc.textFile(dir).collect(), listings > 3]).toEqual([['row'], true]);
+});
+
 describe('values that differ only in case or in how an accent is encoded', () => {
   const pairs = [
     ['Oslo', 'OSLO'],
@@ -96,8 +115,17 @@ describe('values that differ only in case or in how an accent is encoded', () =>
   });
 
   test("do not hide that a destination is the job's input", async () => {
-    const dir = folder({ 'Data/a': 'precious' });
+    const dir = folder({ 'Data/a': 'precious', 't/day=a/x': '{}' });
     foldNamesUnder(dir);
+    const [{ output }, parts] = [
+      await openDestination(
+        { destination: join(dir, 't'), overwrite: 'partitions' },
+        ['day'],
+        [join(dir, 't/DAY=A/x')],
+      ),
+      [{ name: 'day=a/part-00000' }],
+    ];
+    await expect(output.commit(parts, {})).rejects.toThrow('which this job reads');
     await expect(sc.textFile(join(dir, 'Data')).saveAsTextFile(join(dir, 'data'), { overwrite: true })).rejects.toThrow(
       'which this job reads',
     );
