@@ -10,7 +10,8 @@ import { Watch } from '../closure/state/watch.js';
 import { WRITE_REMEDY } from '../closure/write-messages.js';
 import type { Copier } from '../codec/copier.js';
 import { DamagedFile, FiresteelError } from '../common/errors.js';
-import { type Merging, mergeInto } from '../kernels/accumulate.js';
+import type { Merging } from '../kernels/accumulate.js';
+import { PartialTotals } from '../kernels/partial-totals.js';
 import type { CodePlan, StagePlan } from '../plan/messages.js';
 import { Scope } from './scope.js';
 import { parcelFileOf } from './scratch-files.js';
@@ -127,7 +128,12 @@ export class Handles implements Lasting {
         );
       }
       scope.progress++;
-      mergeInto(scope.amounts, id, amount, this.mergings.get(id) as Merging, this.running.copier);
+      let totals = scope.amounts.get(id);
+      if (totals === undefined) {
+        totals = new PartialTotals(this.mergings.get(id) as Merging, this.running.copier);
+        scope.amounts.set(id, totals);
+      }
+      totals.add(amount);
     };
     const accumulator = { add };
     refuseValue(accumulator, "A task cannot read an accumulator's value. Read it on the driver, after the action.");

@@ -2,13 +2,14 @@
 // Only a stage that uses an accumulator has scopes.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { isObject } from '../codec/objects.js';
+import type { PartialTotals } from '../kernels/partial-totals.js';
 
 const current: AsyncLocalStorage<Scope> = new AsyncLocalStorage();
 
 /** One evaluation of one partition of one node or target. */
 export class Scope {
   /** The merged updates so far, by accumulator. */
-  readonly amounts: Map<number, unknown> = new Map();
+  readonly amounts: Map<number, PartialTotals> = new Map();
   /** Goes up with every call into the user's code, and is `Infinity` once the partition has been read to its end. */
   progress = 0;
   /** Its task has ended. Sockets and timers that the task made still run their callbacks in it. */

@@ -1,13 +1,15 @@
 // Runs the partition of a task into the sink of its stage.
-import { BatchWriter } from '../codec/batch.js';
+import { BatchWriter, encodeRows } from '../codec/batch.js';
 import { KB } from '../common/text.js';
 import type { SinkKernel } from '../kernels/task-env.js';
 import { resultTooLarge } from '../plan/memory.js';
 import type { ResultBlock, StagePlan } from '../plan/messages.js';
+import { isReadAhead, READ_AHEAD_BYTES, type ReadAheadSink } from '../plan/read-ahead.js';
 import type { MapOutput } from '../shuffle/format.js';
 import type { Block } from '../storage/block.js';
 import { writeCheckpoint } from './checkpoint-files.js';
 import { Evaluator } from './evaluate.js';
+import type { Feed } from './feed.js';
 import type { StageCode } from './stage-code.js';
 import type { Task } from './task.js';
 
@@ -37,6 +39,8 @@ export async function runIntoSink(
     return { ...block, file: block.file ?? task.newFile() };
   }
 
+  if (isReadAhead(sink)) return collectShare(feed, sink, plan, task);
+
   const block = task.newBlock(INLINE_BLOCK_BYTES);
   const result: BatchWriter = new BatchWriter(task.classes, (batch) => {
     if (result.heapBytes > plan.maxResultBytes) throw resultTooLarge(label, plan.maxResultBytes);
@@ -62,4 +66,28 @@ export async function runIntoSink(
   }
   result.flush();
   return { ...block.finish(), heapBytes: result.heapBytes };
+}
+
+async function collectShare(
+  feed: Feed,
+  { partitions }: ReadAheadSink,
+  plan: StagePlan,
+  task: Task,
+): Promise<ResultBlock> {
+  const { label, maxResultBytes } = plan;
+  const allBytes = Math.min(READ_AHEAD_BYTES, maxResultBytes);
+  const block = task.newBlock(INLINE_BLOCK_BYTES);
+  let heapBytes = 0;
+  const rows: BatchWriter = new BatchWriter(task.classes, (batch) => {
+    if (partitions > 1 && rows.heapBytes > allBytes / partitions) rows.limit = 0;
+    else if (rows.heapBytes > maxResultBytes) throw resultTooLarge(label, maxResultBytes);
+    else {
+      block.add(batch);
+      heapBytes = rows.heapBytes;
+    }
+  });
+  await feed.drain({ kind: 'add', label, codeKey: 'batches' }, rows);
+  rows.flush();
+  for (const batch of encodeRows([rows.limit === 0 ? Infinity : heapBytes / allBytes], task.classes)) block.add(batch);
+  return { ...block.finish(), heapBytes };
 }

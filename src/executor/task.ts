@@ -127,7 +127,8 @@ export class Task implements Workspace, FetchingTask {
   updates(accumulatorIds: number[]): Update[] {
     return (this.scopes ?? []).flatMap(({ ownerId, part, progress, amounts }) =>
       accumulatorIds.map((accumulatorId) => {
-        const amount = amounts.has(accumulatorId) ? encodeRows([amounts.get(accumulatorId)], this.classes) : [];
+        const total = amounts.get(accumulatorId)?.finish() ?? [];
+        const amount = total.length > 0 ? encodeRows(total, this.classes) : [];
         return { accumulatorId, ownerId, part, progress, amount };
       }),
     );

@@ -16,18 +16,3 @@ export function merged(total: unknown, amount: unknown, { zero, merge }: Merging
   const message = `An accumulator of ${typeof zero}s was given ${show(amount)}.`;
   throw new FiresteelError('BAD_ARGUMENT', `${message} Add a ${typeof zero}, or give sc.accumulator a merge function.`);
 }
-
-/** `merge` may change its first argument and keep its second, so it only ever gets copies. */
-export function mergeInto<K>(
-  totals: Map<K, unknown>,
-  key: K,
-  amount: unknown,
-  merging: Merging,
-  copier: { copy<T>(value: T): T },
-): void {
-  const { zero, merge, isIdentity } = merging;
-  const copy = copier.copy(amount);
-  if (totals.has(key)) totals.set(key, merged(totals.get(key), copy, merging));
-  else if (merge === undefined) totals.set(key, merged(typeof zero === 'bigint' ? 0n : 0, copy, merging));
-  else totals.set(key, isIdentity ? merge(copier.copy(zero), copy) : copy);
-}

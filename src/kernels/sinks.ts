@@ -1,10 +1,11 @@
 // The task's half of the actions. Each makes a sink for one partition.
 import { ByteWriter } from '../codec/bytes.js';
 import { compareBytes } from '../codec/hash.js';
-import { keyText, writeKey } from '../codec/key.js';
-import { Reservoir, seededRandom } from '../common/random.js';
-import { asPair, promised } from './checks.js';
+import { writeKey } from '../codec/key.js';
+import { promised } from './checks.js';
 import type { RowSink, TaskEnv } from './task-env.js';
+
+export { sampleKeys } from './key-sample.js';
 
 export function count(_: TaskEnv): RowSink<number> {
   let rows = 0;
@@ -49,28 +50,6 @@ export function best(
       return false;
     },
     finish: () => bestOf(kept, k, direction),
-  };
-}
-
-/** The start of a key is as good a bound as the whole. */
-const MAX_SAMPLED_KEY_BYTES = 200;
-
-export interface KeySample {
-  rows: number;
-  keys: string[];
-}
-
-/** A uniform sample of the encoded keys, which is the same on every attempt. */
-export function sampleKeys(task: TaskEnv, size: number): RowSink<KeySample> {
-  const reservoir = new Reservoir(size, seededRandom(0, task.partition));
-  const keys: string[] = [];
-  return {
-    add(row: unknown): boolean {
-      const place = reservoir.place();
-      if (place >= 0) keys[place] = keyText(asPair(row, task.label)[0], MAX_SAMPLED_KEY_BYTES);
-      return false;
-    },
-    finish: () => ({ rows: reservoir.seen, keys }),
   };
 }
 

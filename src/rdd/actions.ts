@@ -181,7 +181,7 @@ export abstract class Actions<out T> extends RDDWriters {
     );
   }
 
-  /** The rows, in order. The driver holds one partition at a time, and computes the next only when it is asked for. */
+  /** The rows, in order. The driver holds one partition at a time, or about 32 MB of small ones, which are computed ahead. */
   toLocalIterator(): AsyncIterableIterator<T> {
     return iterateRows(this.lineage, called('toLocalIterator'));
   }

@@ -2,12 +2,13 @@
 import { type Call, capture, currentSetUp, showCall } from '../closure/capture.js';
 import type { Shipment } from '../closure/parcel.js';
 import { registerKernels } from '../closure/references.js';
-import { FiresteelError } from '../common/errors.js';
+import { codeOf, FiresteelError } from '../common/errors.js';
 import * as kernels from '../kernels/index.js';
 import type { SinkKernel } from '../kernels/task-env.js';
 import { newId } from '../plan/graph.js';
 import type { JobResult } from '../plan/job-runner.js';
 import type { Sink } from '../plan/ops.js';
+import type { ReadAheadSink } from '../plan/read-ahead.js';
 import { checkNotStale, writeCheckpoints } from './checkpoints.js';
 import type { Lineage } from './lineage.js';
 
@@ -105,14 +106,51 @@ export async function takeRows<T>(lineage: Lineage, call: Call, count: number): 
   return rows as T[];
 }
 
-/** One job for each partition, started when the rows of the one before have all been taken. */
+/** A partition may be this many times the size of the largest in the last job, and still fit its share of the next. */
+const SIZE_MARGIN = 4;
+
+/**
+ * The rows of each partition in turn. A job costs more the wider its shuffles are, so small partitions are fetched
+ * together: never more at once than have been read so far, nor more than `most`. `collect` is a job with a `ReadAheadSink`.
+ */
+async function* readAhead(
+  collect: (partitions: number[]) => Promise<unknown[][]>,
+  partitions: number[],
+  most: number,
+): AsyncGenerator<unknown[], void> {
+  for (let done = 0, size = 1; done < partitions.length; ) {
+    const round = partitions.slice(done, done + size);
+    const results = await collect(round).catch((error) => {
+      if (round.length === 1 || codeOf(error) !== 'JOB_FAILED') throw error;
+    });
+    // After a failure they go one by one, so that the rows before the partition that fails are given first.
+    const fractions = results?.map((rows) => rows.pop() as number) ?? round.map(() => Infinity);
+    const unfinished = round.filter((_, i) => fractions[i] === Infinity);
+    const again = readAhead(collect, unfinished, results === undefined ? 1 : most);
+    for (const fraction of fractions) {
+      const rows = results?.shift();
+      yield (fraction === Infinity ? (await again.next()).value : rows) as unknown[];
+    }
+    done += round.length;
+    const largest = fractions.reduce((a, b) => Math.max(a, b));
+    size = Math.max(1, Math.min(most, done, 2 * size, Math.floor(1 / (SIZE_MARGIN * largest))));
+  }
+}
+
+/** A job starts only when the rows of the one before have all been taken. */
 export async function* iterateRows<T>(lineage: Lineage, call: Call): AsyncGenerator<T, void> {
   const { numPartitions } = await lineage.shape();
   let first: number | undefined;
-  for (let partition = 0; partition < numPartitions; partition++) {
-    const { partitions, revision } = await runJob(lineage, call, { kind: 'collect' }, [], [partition]);
+  const collect = async (round: number[]): Promise<unknown[][]> => {
+    const sink: ReadAheadSink = { kind: 'collect', partitions: round.length };
+    const { partitions, revision } = await runJob(lineage, call, sink, [], round);
     first ??= revision;
     if (revision !== first) throw recomputedDifferently(call);
-    yield* partitions.pop() as T[];
+    return partitions;
+  };
+  for await (const rows of readAhead(collect, [...Array(numPartitions).keys()], Infinity)) {
+    yield* rows as T[];
+    // The suspended generators still refer to the array while the next job runs.
+    rows.length = 0;
   }
 }

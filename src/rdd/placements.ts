@@ -2,7 +2,8 @@
 import type { Call } from '../closure/capture.js';
 import { ByteWriter } from '../codec/bytes.js';
 import { hashBytes } from '../codec/hash.js';
-import { type KeySample, sampleKeys } from '../kernels/sinks.js';
+import { MB } from '../common/text.js';
+import { type KeySample, sampleKeys } from '../kernels/key-sample.js';
 import { HashRouter, RangeRouter, type Router } from '../shuffle/routers.js';
 import { checkBoolean, checkPartitions } from './arguments.js';
 import { runKernel } from './jobs.js';
@@ -12,6 +13,8 @@ import type { Keyed } from './recipes.js';
 const SAMPLES_PER_RANGE = 300;
 const MAX_SAMPLES = 300_000;
 const MAX_SAMPLES_PER_TASK = 20_000;
+/** Of the keys that all the tasks give the driver. */
+const MAX_SAMPLE_BYTES = 64 * MB;
 
 /** The partition of a key that `keyText` has encoded. */
 export function routeKey(router: Router, key: string): number {
@@ -58,7 +61,8 @@ export class RangePlacement implements Placement {
     if (this.count === 1 || sampled === undefined) return [];
     const { numPartitions } = await sampled.shape();
     const size = Math.max(20, Math.ceil(Math.min(MAX_SAMPLES, SAMPLES_PER_RANGE * this.count) / numPartitions));
-    return boundsOf(await runKernel(sampled, this.call, sampleKeys, Math.min(size, MAX_SAMPLES_PER_TASK)), this.count);
+    const args = [Math.min(size, MAX_SAMPLES_PER_TASK), MAX_SAMPLE_BYTES / numPartitions] as const;
+    return boundsOf(await runKernel(sampled, this.call, sampleKeys, ...args), this.count);
   }
 }
 
@@ -66,7 +70,7 @@ export class RangePlacement implements Placement {
 function boundsOf(samples: KeySample[], count: number): Uint8Array[] {
   const weighted = samples.flatMap(({ rows, keys }) => keys.map((key) => ({ key, weight: rows / keys.length })));
   weighted.sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0));
-  const total = samples.reduce((sum, { rows }) => sum + rows, 0);
+  const total = samples.reduce((sum, { rows, keys }) => sum + (keys.length > 0 ? rows : 0), 0);
   const bounds: string[] = [];
   let seen = 0;
   for (const { key, weight } of weighted) {
