@@ -111,6 +111,8 @@ export interface ComponentOptions {
   parallelism?: number;
   /** Its tasks, which are shared among the threads, and are the most that it can be given later. The default is `parallelism`. */
   tasks?: number;
+  /** All the names that it gives to `out.to`. With them, any other name is an error, and none of these is taken for a misspelling. */
+  streams?: readonly string[];
 }
 
 /** The options of a bolt. */

@@ -1,8 +1,9 @@
 // An executor's main thread. It talks to the driver and runs no user code, so it can always clean up.
-import { appendFileSync, existsSync, rmSync, writeSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, rmSync, writeSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.js';
-import { useMirror } from '../common/mirror.js';
+import { locate, useMirror } from '../common/mirror.js';
 import type { Channel } from '../net/channel.js';
 import { budgetOf } from '../plan/memory.js';
 import {
@@ -17,6 +18,7 @@ import {
 } from '../plan/messages.js';
 import { type Block, readBlock } from '../storage/block.js';
 import { BlockStore } from '../storage/block-store.js';
+import { KeptFiles } from './kept-files.js';
 import { addToMirror, startMirror } from './mirror-writer.js';
 import { isParcelFile, parcelFileOf } from './scratch-files.js';
 import { ServiceThreads } from './services.js';
@@ -31,6 +33,7 @@ export class Executor {
   private readonly questions: Map<number, (value: Answer) => void> = new Map();
   private nextRequestId = 0;
   private readonly services: ServiceThreads;
+  private readonly kept: KeptFiles = new KeptFiles();
   private guard: Guard | undefined;
 
   constructor(
@@ -66,6 +69,8 @@ export class Executor {
       case 'openSet':
         this.sets.set(message.setId, message);
         followDriver(message);
+        // A task that found no scratch folder would end the executor, and the services' state with it.
+        if (this.services.isBusy) this.restoreScratch();
         break;
       case 'runBatch':
         void this.runBatch(message);
@@ -79,7 +84,8 @@ export class Executor {
       case 'openService':
       case 'service':
       case 'closeService':
-        if (message.type === 'openService') followDriver(message);
+        if (message.type === 'openService') this.prepareService(message);
+        else this.kept.restore();
         this.services.receive(message);
         break;
       case 'peerLost':
@@ -92,10 +98,14 @@ export class Executor {
         addToMirror(message);
         break;
       case 'appendParcel':
+        this.restoreScratch();
         appendFileSync(parcelFileOf(this.config.scratch, message.parcel), message.bytes);
         break;
       case 'forget':
-        for (const id of message.parcels) rmSync(parcelFileOf(this.config.scratch, id), { force: true });
+        for (const file of message.parcels.map((id) => parcelFileOf(this.config.scratch, id))) {
+          this.kept.release(file);
+          rmSync(file, { force: true });
+        }
         for (const thread of this.threads) void thread.tell({ type: 'forgetHandles', ids: message.handles });
         break;
       case 'removeFiles':
@@ -112,6 +122,23 @@ export class Executor {
         this.guard = message;
         break;
     }
+  }
+
+  /** Makes good what a cleaner of temporary files has removed. On another host only a new executor gets its packages again. */
+  private restoreScratch(): void {
+    const { scratch, mirror } = this.config;
+    if (mirror !== undefined && !existsSync(dirname(mirror.folder))) giveUpCleaned(scratch);
+    mkdirSync(scratch, { recursive: true, mode: 0o700 });
+    this.kept.restore();
+  }
+
+  private prepareService(message: Message<'openService'>): void {
+    const [{ scratch }, { parcels, files }] = [this.config, message.code];
+    followDriver(message);
+    this.restoreScratch();
+    const needed = parcels.flatMap(({ id, checksum }) => (checksum === undefined ? [] : parcelFileOf(scratch, id)));
+    if (!needed.every((file) => existsSync(file))) giveUpCleaned(scratch);
+    for (const file of [...needed, ...files.map(([, path]) => locate(path))]) this.kept.keep(file);
   }
 
   private sendSample(): void {
@@ -161,9 +188,7 @@ export class Executor {
   private checkScratch(outcomes: Outcome[]): void {
     const lost = outcomes.flatMap((outcome) => (outcome.status === 'inputLost' ? outcome.files : []));
     const { scratch } = this.config;
-    if (this.channel.socket.writable && (lost.some(isParcelFile) || !existsSync(scratch))) {
-      giveUp(`Something has removed or changed its files in ${scratch}. See that nothing cleans that folder.`);
-    }
+    if (this.channel.socket.writable && (lost.some(isParcelFile) || !existsSync(scratch))) giveUpCleaned(scratch);
   }
 
   /** A large result streams from its file, no faster than the driver takes it. Returns false if it is not wanted. */
@@ -208,4 +233,8 @@ function followDriver({ cwd, timeZone }: Message<'openSet' | 'openService'>): vo
 function giveUp(reason: string): void {
   writeSync(2, `${reason}\n`);
   process.exit(1);
+}
+
+function giveUpCleaned(scratch: string): void {
+  giveUp(`Something has removed or changed its files in ${scratch}. See that nothing cleans that folder.`);
 }

@@ -30,6 +30,10 @@ export class ServiceThreads {
     private readonly ask: (question: Question) => Promise<Answer>,
   ) {}
 
+  get isBusy(): boolean {
+    return this.workers.size > 0;
+  }
+
   receive(message: ToService): void {
     if (message.type === 'openService') this.open(message);
     else if (message.type === 'service') this.workers.get(message.serviceId)?.postMessage(message);

@@ -17,12 +17,20 @@ export interface Edge {
   parcel?: number;
 }
 
+/** The streams that a component emits on. */
+export interface Streams {
+  names: string[];
+  /** Whether the user has listed them, or its source spells out all of them or only some. */
+  known: 'declared' | 'all' | 'some';
+}
+
 export interface ComponentPlan {
   name: string;
   kind: 'spout' | 'bolt' | 'acker';
   tasks: number;
   /** Its values are a function that makes a task's hooks, and that function's arguments. */
   parcel?: number;
+  streams?: Streams;
   tickMs?: number;
   concurrency?: number;
 }

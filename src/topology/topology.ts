@@ -6,10 +6,19 @@ import { DRIVER_ONLY, type Shipment, withDependencies } from '../closure/parcel.
 import { isPlainObject } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { Context } from '../context.js';
-import { badArgument, called, checkBoolean, checkFunction, checkOptions, checkWhole } from '../rdd/arguments.js';
+import {
+  badArgument,
+  called,
+  checkBoolean,
+  checkFunction,
+  checkNames,
+  checkOptions,
+  checkWhole,
+} from '../rdd/arguments.js';
 import { Component, Connector, Subscription } from './components.js';
 import { kernels } from './connectors/index.js';
-import { ACKERS, type ComponentPlan, type Plan } from './protocol.js';
+import { ACKERS, type ComponentPlan, DEFAULT_STREAM, type Plan, type Streams } from './protocol.js';
+import { checkSubscriptions, streamsOf } from './stream-names.js';
 import { Supervisor } from './supervisor.js';
 
 /** Each is a thread, with a heap of its own. */
@@ -28,6 +37,16 @@ function ship(call: Call, kind: 'spout' | 'bolt', given: unknown, names: string[
   for (const name of names)
     if (name !== 'manualAck' && (name === names[0] || hooks[name] !== undefined)) checkFunction(call, hooks[name]);
   return capture(call, [kernels.plainHooks, names, ...names.map((name) => hooks[name])]);
+}
+
+/** `given` is hooks or a connector, and has been checked. The spouts among the connectors have only the default stream. */
+function streamsFor(call: Call, kind: 'spout' | 'bolt', given: unknown, { streams }: ComponentOptions): Streams {
+  if (streams !== undefined) {
+    checkNames(call, 'streams', streams);
+    return { names: [DEFAULT_STREAM, ...streams], known: 'declared' };
+  }
+  if (!(given instanceof Connector)) return streamsOf(kind, given as Record<string, unknown>);
+  return kind === 'spout' ? { names: [DEFAULT_STREAM], known: 'all' } : { names: [], known: 'some' };
 }
 
 /** A graph of spouts and bolts, which handles one tuple at a time until it is stopped. Build it, and then `start()`. */
@@ -116,8 +135,14 @@ export class Topology {
     options: ComponentOptions = {},
   ): Component<T, Named> {
     const call = called('spout');
-    checkOptions(call, options, ['parallelism', 'tasks']);
-    return this.add(call, { name, kind: 'spout' }, ship(call, 'spout', spout, SPOUT_HOOKS), options);
+    checkOptions(call, options, ['parallelism', 'tasks', 'streams']);
+    const shipment = ship(call, 'spout', spout, SPOUT_HOOKS);
+    return this.add(
+      call,
+      { name, kind: 'spout', streams: streamsFor(call, 'spout', spout, options) },
+      shipment,
+      options,
+    );
   }
 
   /** Adds a step that takes the tuples of `inputs`. To give what it emits a type, annotate `out`, as in `out: Output<string>`. */
@@ -137,7 +162,13 @@ export class Topology {
     options: BoltOptions = {},
   ): Component<Out, Named> {
     const call = called('bolt');
-    const { tickMs, concurrency = 1 } = checkOptions(call, options, ['parallelism', 'tasks', 'tickMs', 'concurrency']);
+    const { tickMs, concurrency = 1 } = checkOptions(call, options, [
+      'parallelism',
+      'tasks',
+      'streams',
+      'tickMs',
+      'concurrency',
+    ]);
     const isOwn = (input: unknown): boolean => input instanceof Subscription && this.members.has(input.from);
     if (!Array.isArray(inputs) || inputs.length === 0 || !inputs.every(isOwn))
       throw badArgument(
@@ -153,6 +184,7 @@ export class Topology {
     const plan = {
       name,
       kind: 'bolt',
+      streams: streamsFor(call, 'bolt', hooks, options),
       tickMs,
       concurrency: checkWhole(call, 'concurrency', concurrency, 1, 1e6),
     } as const;
@@ -173,6 +205,7 @@ export class Topology {
       throw new FiresteelError('BAD_ARGUMENT', 'A Topology starts only once. Make a new one.');
     if (plan.components.length === 0)
       throw new FiresteelError('BAD_ARGUMENT', `${this.name} has no spout. Add one before start().`);
+    checkSubscriptions(plan);
     if (this.ackers > 0) plan.components.push({ name: ACKERS, kind: 'acker', tasks: this.ackers });
     checkSetUp(currentSetUp(), [...this.shipments.values()].flat(), sc.driver.app.setUps);
     const supervisor = new Supervisor(sc.driver, plan, this.shipments);

@@ -6,7 +6,7 @@ import { ValueReader } from '../../codec/value-reader.js';
 import { FiresteelError } from '../../common/errors.js';
 import { DEFAULT_STREAM, type Edge, type Letter } from '../protocol.js';
 import { Credits } from './link.js';
-import { type Hosted, isThenable, type Runner, SLICE_MS, type Surroundings } from './runner.js';
+import { type Hosted, isThenable, MAX_HELD_BYTES, type Runner, SLICE_MS, type Surroundings } from './runner.js';
 import { readTies, type Tie } from './trees.js';
 
 export type BoltHooks = Bolt<unknown, unknown, Record<string, unknown>, unknown, unknown> & {
@@ -102,6 +102,8 @@ export class BoltRunner implements Runner<BoltHooks> {
   private reading: Batch | undefined;
   private ticker: NodeJS.Timeout | undefined;
   private running = 0;
+  /** The encoded size of the tuples whose calls are running. */
+  private runningBytes = 0;
   private isTickOwed = true;
   private isScheduled = false;
 
@@ -163,12 +165,19 @@ export class BoltRunner implements Runner<BoltHooks> {
     });
   }
 
+  private hasRoom(): boolean {
+    const { emitter } = this.around;
+    return (
+      this.running < this.concurrency && this.runningBytes < MAX_HELD_BYTES && !emitter.isFull && emitter.hasRoutes
+    );
+  }
+
   /** The clock is read less often while tuples are quick. */
   private work(): void {
     const { emitter, counts } = this.around;
     const beganMs = performance.now();
     let [done, checkAt] = [0, 1];
-    while (this.running < this.concurrency && !emitter.isFull && emitter.hasRoutes && this.step()) {
+    while (this.hasRoom() && this.step()) {
       if (++done < checkAt) continue;
       checkAt += Math.min(done, MAX_STRIDE);
       if (performance.now() - beganMs < SLICE_MS) continue;
@@ -202,14 +211,16 @@ export class BoltRunner implements Runner<BoltHooks> {
     const edge = around.plan.edges[input.count()];
     const index = input.count();
     const from = input.count();
+    const start = input.position;
     const tuple = values.read();
+    const bytes = input.position - start;
     const out = new Input(around, index, edge, from, readTies(input));
     const hosted = this.tasks.get(index);
     around.counts.tuples++;
     this.isTickOwed = true;
     try {
       if (hosted === undefined) out.fail('its task has been moved or closed');
-      else this.settle(hosted.hooks.execute(tuple, out, hosted.task), out, hosted.hooks.manualAck);
+      else this.settle(hosted.hooks.execute(tuple, out, hosted.task), out, hosted.hooks.manualAck, bytes);
     } catch (error) {
       out.fail(error ?? `it threw ${error}`);
     }
@@ -221,14 +232,14 @@ export class BoltRunner implements Runner<BoltHooks> {
     const out = unanchored(this.around, hosted.task.index);
     this.ticksDue.delete(hosted);
     try {
-      if (!hosted.closing.signal.aborted) this.settle(hosted.hooks.tick?.(out, hosted.task), out, true);
+      if (!hosted.closing.signal.aborted) this.settle(hosted.hooks.tick?.(out, hosted.task), out, true, 0);
     } catch (error) {
       out.fail(error);
     }
     return true;
   }
 
-  private settle(result: unknown, out: Anchor, isManual: boolean | undefined): void {
+  private settle(result: unknown, out: Anchor, isManual: boolean | undefined, bytes: number): void {
     if (result === undefined || !isThenable(result)) {
       if (!isManual) out.ack();
       return;
@@ -236,10 +247,12 @@ export class BoltRunner implements Runner<BoltHooks> {
     const beganMs = performance.now();
     const finish = (): void => {
       this.running--;
+      this.runningBytes -= bytes;
       this.around.counts.totalMs += performance.now() - beganMs;
       this.wake();
     };
     this.running++;
+    this.runningBytes += bytes;
     void Promise.resolve(result)
       .then(
         () => isManual || out.ack(),

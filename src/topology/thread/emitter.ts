@@ -11,9 +11,22 @@ import { show } from '../../common/text.js';
 import type { ServiceHost } from '../../executor/service-worker.js';
 import type { Place } from '../../plan/services.js';
 import { HashRouter } from '../../shuffle/routers.js';
-import { ACKERS, type Edge, type Letter, type Plan, ROOTS_PER_THREAD, type Routes } from '../protocol.js';
+import { isMisspelling, mismatch } from '../mismatches.js';
+import {
+  ACKERS,
+  type Edge,
+  type FromThread,
+  type Letter,
+  type Plan,
+  ROOTS_PER_THREAD,
+  type Routes,
+  type Streams,
+} from '../protocol.js';
 import { Link } from './link.js';
 import { Acks, type Tie, writeChildTies } from './trees.js';
+
+/** Names may come from the tuples, and so be countless. */
+const MAX_UNHEARD = 10_000;
 
 interface Outlet extends Edge {
   id: number;
@@ -24,6 +37,7 @@ interface Outlet extends Edge {
   /** The tasks that are taken in turn. */
   choices: number[];
   turn: number;
+  isUsed: boolean;
 }
 
 function keyFunctionOf(key: unknown, { to }: Edge): Outlet['keyOf'] {
@@ -51,6 +65,11 @@ export class Emitter {
   private readonly acks: Acks[];
   private ackers: (Place | undefined)[] = [];
   private isFlushDue = false;
+  private readonly streams: Streams | undefined;
+  /** Streams with no subscriber that have been found to be no mistake. */
+  private readonly unheard: Set<string> = new Set();
+  /** Once tuples have gone astray, none is acked, so that their source gives them again. */
+  private isMiswired = false;
 
   constructor(
     private readonly host: ServiceHost,
@@ -59,6 +78,7 @@ export class Emitter {
     readonly place: Place,
   ) {
     const tasksOf = (wanted: string): number => plan.components.find(({ name }) => name === wanted)?.tasks ?? 0;
+    this.streams = plan.components.find(({ name }) => name === component)?.streams;
     this.acks = Array.from({ length: tasksOf(ACKERS) }, () => new Acks());
     for (const [id, edge] of plan.edges.entries()) {
       if (edge.from !== component) continue;
@@ -71,6 +91,7 @@ export class Emitter {
         links: [],
         choices: [],
         turn: place.serviceId,
+        isUsed: false,
       };
       this.outlets.set(edge.stream, [...(this.outlets.get(edge.stream) ?? []), outlet]);
     }
@@ -108,12 +129,16 @@ export class Emitter {
   /** `direct` is the task that `emitDirect` has named. */
   emit(stream: string, from: number, tuple: unknown, ties: Tie[], direct?: number): void {
     const outlets = this.outlets.get(stream);
-    if (outlets === undefined) return;
+    if (outlets === undefined) {
+      if (!this.unheard.has(stream)) this.checkUnheard(stream);
+      return;
+    }
     let isTaken = false;
     for (let i = 0; i < outlets.length; i++) {
       const outlet = outlets[i];
       if ((outlet.grouping === 'direct') !== (direct !== undefined)) continue;
       isTaken = true;
+      outlet.isUsed = true;
       if (outlet.grouping === 'all') for (const task of outlet.links.keys()) this.send(outlet, task, from, tuple, ties);
       else this.send(outlet, this.taskFor(outlet, tuple, direct), from, tuple, ties);
     }
@@ -123,6 +148,23 @@ export class Emitter {
       'BAD_ARGUMENT',
       `${this.component} calls ${used}, but the subscriptions to its stream ${stream} need ${wanted}.`,
     );
+  }
+
+  /** Fails the topology if a stream that has no subscriber is a mistake. This is for names that the source does not spell out. */
+  private checkUnheard(stream: string): void {
+    const { names = [], known } = this.streams ?? {};
+    const isMeant = ({ stream: wanted, isUsed }: Outlet): boolean =>
+      !isUsed && !names.includes(wanted) && isMisspelling(String(stream), wanted);
+    const quiet = [...this.outlets.values()].flat().find(isMeant);
+    const message =
+      known === 'declared' && !names.includes(stream)
+        ? `${this.component} emits on the stream ${show(stream)}, which is not among its \`streams\`. Correct the name, or add it there.`
+        : quiet && mismatch(quiet, stream);
+    if (this.unheard.size >= MAX_UNHEARD) this.unheard.clear();
+    this.unheard.add(stream);
+    if (message === undefined) return;
+    this.isMiswired = true;
+    this.host.tell({ type: 'fatal', failure: { message } } satisfies FromThread);
   }
 
   private taskFor(outlet: Outlet, tuple: unknown, direct: number | undefined): number {
@@ -174,6 +216,7 @@ export class Emitter {
 
   ack(tie: Tie): void {
     const { acks } = this;
+    if (this.isMiswired) return;
     acks[acks.length === 1 ? 0 : tie.root % acks.length].add(tie);
     this.flushSoon();
   }

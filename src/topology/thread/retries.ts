@@ -21,6 +21,8 @@ export interface Pending {
   /** How many of those ended with the death of a thread. */
   deaths: number;
   sentMs: number;
+  /** About what the tuple takes of the heap. */
+  bytes: number;
 }
 
 const [FIRST_RETRY_MS, MAX_RETRY_MS] = [100, 10_000];
@@ -32,11 +34,11 @@ export class Retries {
   private mostMs = MAX_RETRY_MS;
   size = 0;
 
-  /** `waitFor` counts a promise as work that is under way. */
+  /** `waitFor` counts a promise as work on a tuple that is under way. */
   constructor(
     private readonly around: Surroundings,
-    private readonly onDue: (entry: Pending | undefined) => void,
-    private readonly waitFor: (result: unknown) => void,
+    private readonly onDue: (entry: Pending, isGivenUp: boolean) => void,
+    private readonly waitFor: (result: unknown, entry: Pending) => void,
   ) {}
 
   /**
@@ -66,7 +68,7 @@ export class Retries {
     const release = (): void => {
       if (timers.delete(entry) && timers.size === 0) this.delayed.delete(id);
       this.size--;
-      this.onDue(isLast ? undefined : entry);
+      this.onDue(entry, isLast);
     };
     clearTimeout(timers.get(entry));
     this.delayed.set(id, timers.set(entry, setTimeout(release, delayMs)));
@@ -85,7 +87,7 @@ export class Retries {
     const isLast = attempts >= this.around.plan.maxAttempts;
     this.size++;
     this.delay(entry);
-    this.waitFor(hooks.fail?.(id, about, task));
+    this.waitFor(hooks.fail?.(id, about, task), entry);
     if (!isLast) return;
     const giveUp = async (): Promise<void> => {
       await hooks.onGiveUp?.(tuple, about, task);
@@ -94,7 +96,10 @@ export class Retries {
     if (hooks.onGiveUp === undefined)
       this.failTopology(entry, failure, 'Give the spout an onGiveUp function, to go on without such tuples.');
     else
-      this.waitFor(giveUp().catch((error) => this.failTopology(entry, failure, `Then onGiveUp threw ${show(error)}.`)));
+      this.waitFor(
+        giveUp().catch((error) => this.failTopology(entry, failure, `Then onGiveUp threw ${show(error)}.`)),
+        entry,
+      );
   }
 
   private failTopology({ tuple, attempts }: Pending, { message, stack }: FailureReport, more: string): void {

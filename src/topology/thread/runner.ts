@@ -1,5 +1,7 @@
 // What the threads of spouts and of bolts share.
+import { resourceLimits } from 'node:worker_threads';
 import type { Task } from '../../api/topology.js';
+import { MB } from '../../common/text.js';
 import type { ServiceHost } from '../../executor/service-worker.js';
 import type { ComponentPlan, Counts, Letter, Plan } from '../protocol.js';
 import type { Emitter } from './emitter.js';
@@ -23,6 +25,9 @@ export type Unsent = [stream: string, tuple: unknown, id: unknown, direct: numbe
 
 /** A busy thread sends what it has emitted, and reads its mail, this often. */
 export const SLICE_MS = 2;
+
+/** What the tuples that a thread has under way may take of its heap. A spout's message ids can take as much again. */
+export const MAX_HELD_BYTES: number = ((resourceLimits.maxOldGenerationSizeMb ?? Infinity) * MB) / 6;
 
 export interface Runner<Hooks = never> {
   /** By their indexes. */

@@ -8,7 +8,15 @@ import { codeOf } from '../../common/errors.js';
 import { DEFAULT_STREAM, type FromThread, type Letter, ROOTS_PER_THREAD } from '../protocol.js';
 import { PendingLimit } from './pending-limit.js';
 import { type Pending, Retries, type SpoutHooks } from './retries.js';
-import { type Hosted, isThenable, type Runner, SLICE_MS, type Surroundings, type Unsent } from './runner.js';
+import {
+  type Hosted,
+  isThenable,
+  MAX_HELD_BYTES,
+  type Runner,
+  SLICE_MS,
+  type Surroundings,
+  type Unsent,
+} from './runner.js';
 
 const IDLE_MS = 1;
 /** How long a drain waits for a call of `next`, which may be waiting for a source that has nothing. */
@@ -30,6 +38,8 @@ export class SpoutRunner implements Runner<SpoutHooks> {
   private elsewhere = 0;
   /** The calls of `next` that have yet to settle. */
   private asking = 0;
+  /** The size of the tuples that are under way. */
+  private heldBytes = 0;
   private pausedMs = 0;
   private emitted = 0;
   private roots = 0;
@@ -39,11 +49,12 @@ export class SpoutRunner implements Runner<SpoutHooks> {
   constructor(private readonly around: Surroundings) {
     const { timeoutMs } = around.plan;
     this.copier = new Copier(around.host.classes);
-    const onDue = (entry: Pending | undefined): void => {
-      if (entry !== undefined) this.waiting.push(entry);
+    const onDue = (entry: Pending, isGivenUp: boolean): void => {
+      if (isGivenUp) this.heldBytes -= entry.bytes;
+      else this.waiting.push(entry);
       this.wake();
     };
-    this.retries = new Retries(around, onDue, (result) => this.waitFor(result));
+    this.retries = new Retries(around, onDue, (result, entry) => this.waitFor(result, entry));
     this.limit = new PendingLimit(around.plan, this.tasks);
     setInterval(() => this.expire(), Math.min(1000, timeoutMs / 4));
   }
@@ -58,7 +69,8 @@ export class SpoutRunner implements Runner<SpoutHooks> {
       !this.around.emitter.isFull &&
       this.waiting.length === 0 &&
       !this.isAlone &&
-      this.underWay < this.limit.value
+      this.underWay < this.limit.value &&
+      this.heldBytes < MAX_HELD_BYTES
     );
   }
 
@@ -69,8 +81,11 @@ export class SpoutRunner implements Runner<SpoutHooks> {
   }
 
   begin(hosted: Hosted<SpoutHooks>, hasEnded: boolean, unsent: Unsent[]): void {
-    for (const [stream, tuple, id, direct] of unsent)
-      this.waiting.push({ hosted, stream, tuple, id, direct, attempts: 0, deaths: 0, sentMs: 0 });
+    for (const [stream, tuple, id, direct] of unsent) {
+      const bytes = this.copier.heapSizeOf(tuple);
+      this.heldBytes += bytes;
+      this.waiting.push({ hosted, stream, tuple, id, direct, attempts: 0, deaths: 0, sentMs: 0, bytes });
+    }
     if (!hasEnded) void this.run(hosted);
   }
 
@@ -117,22 +132,22 @@ export class SpoutRunner implements Runner<SpoutHooks> {
     id: unknown,
     direct: number | undefined,
   ): void {
-    const isKept = this.phase === 'drained' || (id !== undefined && this.around.emitter.isTracking);
-    const entry = {
-      hosted,
-      stream,
-      tuple: isKept ? this.copier.copy(tuple) : tuple,
-      id,
-      direct,
-      attempts: 0,
-      deaths: 0,
-      sentMs: 0,
-    };
+    const { copier } = this;
+    // Even with no acker, an `ack` that is slow holds on to its tuples.
+    const isKept =
+      this.phase === 'drained' ||
+      (id !== undefined && (this.around.emitter.isTracking || hosted.hooks.ack !== undefined));
+    copier.lastBytes = isKept && typeof tuple === 'string' ? 2 * tuple.length : 0;
+    const kept = isKept ? copier.copy(tuple) : tuple;
+    const bytes = copier.lastBytes + (typeof id === 'string' ? id.length : 0);
+    const entry = { hosted, stream, tuple: kept, id, direct, attempts: 0, deaths: 0, sentMs: 0, bytes };
     this.emitted++;
     if (this.retries.has(entry)) return;
-    if (this.phase === 'drained') this.waiting.push(entry);
     // A task that has moved has gone on from a state that was saved before this.
-    else if (!hosted.closing.signal.aborted) this.send(entry);
+    if (this.phase !== 'drained' && hosted.closing.signal.aborted) return;
+    this.heldBytes += bytes;
+    if (this.phase === 'drained') this.waiting.push(entry);
+    else this.send(entry);
   }
 
   private send(entry: Pending): void {
@@ -140,6 +155,7 @@ export class SpoutRunner implements Runner<SpoutHooks> {
     const { hosted, stream, tuple, id, direct } = entry;
     counts.tuples++;
     if (id === undefined || !emitter.isTracking) {
+      this.heldBytes -= entry.bytes;
       emitter.emit(stream, hosted.task.index, tuple, [], direct);
       if (id !== undefined) queueMicrotask(() => this.acked(entry));
       return;
@@ -159,16 +175,19 @@ export class SpoutRunner implements Runner<SpoutHooks> {
     }
   }
 
-  private acked({ hosted: { hooks, task }, id }: Pending): void {
-    this.waitFor(hooks.ack?.(id, task));
-    hooks.settled?.(id);
+  private acked(entry: Pending): void {
+    const { hooks, task } = entry.hosted;
+    this.waitFor(hooks.ack?.(entry.id, task), entry);
+    hooks.settled?.(entry.id);
   }
 
-  private waitFor(result: unknown): void {
+  private waitFor(result: unknown, { bytes }: Pending): void {
     if (!isThenable(result)) return;
     this.elsewhere++;
+    this.heldBytes += bytes;
     void result.then(() => {
       this.elsewhere--;
+      this.heldBytes -= bytes;
       this.wake();
     });
   }
@@ -183,6 +202,7 @@ export class SpoutRunner implements Runner<SpoutHooks> {
       counts.timed++;
       counts.totalMs += latencyMs;
       this.limit.note(latencyMs, this.underWay);
+      this.heldBytes -= entry.bytes;
       this.acked(entry);
     }
     this.wake();
@@ -228,7 +248,10 @@ export class SpoutRunner implements Runner<SpoutHooks> {
       const isSuspect = this.retries.isSuspect(waiting[0]);
       if (isSuspect && pending.size > 0) break;
       const entry = waiting.shift() as Pending;
-      if (entry.hosted.closing.signal.aborted) continue;
+      if (entry.hosted.closing.signal.aborted) {
+        this.heldBytes -= entry.bytes;
+        continue;
+      }
       this.send(entry);
       this.isAlone = isSuspect;
     }
