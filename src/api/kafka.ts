@@ -16,7 +16,7 @@ export interface KafkaReadOptions extends KafkaOptions {
   startFrom?: 'earliest' | 'latest';
   /** Whether keys, values and headers are strings, which is the default, or bytes. */
   encoding?: 'utf-8' | 'bytes';
-  /** What to do when Kafka has deleted messages that have yet to be read. The default is `'fail'`. */
+  /** What to do when messages have been deleted unread, lost with a topic or a leader, or damaged. The default is `'fail'`. */
   onDataLoss?: 'fail' | 'skip';
 }
 

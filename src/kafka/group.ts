@@ -1,6 +1,7 @@
 // A consumer group, used only to keep offsets. Kafka takes commits from outside a group while the group has no members.
 import { hash } from 'node:crypto';
 import type { Connection } from '@platformatic/kafka';
+import { FiresteelError } from '../common/errors.js';
 import type { Address } from '../net/address.js';
 import { byTopic, type Cluster } from './cluster.js';
 import type { OffsetRange } from './ranges.js';
@@ -58,7 +59,7 @@ export class Group {
         hasReadAll ||= digest === this.digest;
       }
     }
-    hasReadAll ||= positions.length === 0 && described.groups[0].groupState !== 'Dead';
+    hasReadAll ||= positions.length === 0 && described.groups[0].groupState === 'Empty';
     const isMissing = (name: string): boolean => positions.every(({ topic }) => topic !== name);
     return { positions, dropped: hasReadAll ? this.topics.filter(isMissing) : [] };
   }
@@ -73,6 +74,13 @@ export class Group {
       committedMetadata: topicId === undefined ? '' : `firesteel 1 ${topicId} ${this.digest}`,
     }));
     const { api } = this.cluster.kafka.offsetCommitV8;
-    await this.ask((connection) => api.async(connection, this.id, -1, '', null, topics));
+    await this.ask((connection) => api.async(connection, this.id, -1, '', null, topics)).catch((error) => {
+      if (!error.findBy?.('apiId', 'UNKNOWN_MEMBER_ID')) throw error;
+      const remedy = 'Stop them, or give the spout a groupId of its own.';
+      throw new FiresteelError(
+        'BAD_INPUT',
+        `The group ${this.id} has other consumers, so its offsets cannot be committed. ${remedy}`,
+      );
+    });
   }
 }

@@ -9,7 +9,13 @@ import { byTopic, type Cluster } from './cluster.js';
 import { deleted, type Loss, lossError, type OffsetRange, remade, shorter, truncated } from './ranges.js';
 import { CONSUMER, fetchBytes, fetchEndOfEpoch, READ_COMMITTED } from './requests.js';
 
+const READ_UNCOMMITTED = 0;
 const [EARLIEST, LATEST] = [-2n, -1n];
+
+/** What a partition holds. `until` is before the first transaction that is still open. */
+export interface Held extends OffsetRange {
+  hasOpenTransaction: boolean;
+}
 
 export class KafkaReader {
   private readonly decoder: BatchDecoder;
@@ -30,12 +36,12 @@ export class KafkaReader {
   }
 
   /** What each partition of the topics holds now, or each of those that are wanted. */
-  async ranges(topics: string[], isWanted?: (range: OffsetRange) => boolean): Promise<OffsetRange[]> {
-    const ranges: OffsetRange[] = [];
-    const byLeader: Map<Address | undefined, OffsetRange[]> = new Map();
+  async ranges(topics: string[], isWanted?: (range: OffsetRange) => boolean): Promise<Held[]> {
+    const ranges: Held[] = [];
+    const byLeader: Map<Address | undefined, Held[]> = new Map();
     for (const [i, { id, leaders }] of (await this.cluster.describe(topics)).entries()) {
       for (const [partition, { address, epoch }] of leaders.entries()) {
-        const range = { topic: topics[i], partition, from: 0, until: 0, topicId: id, epoch };
+        const range = { topic: topics[i], partition, from: 0, until: 0, topicId: id, epoch, hasOpenTransaction: false };
         if (isWanted?.(range) === false) continue;
         ranges.push(range);
         if (byLeader.get(address)?.push(range) === undefined) byLeader.set(address, [range]);
@@ -52,16 +58,16 @@ export class KafkaReader {
     );
   }
 
-  private async setOffsets(leader: Address | undefined, ranges: OffsetRange[]): Promise<void> {
+  private async setOffsets(leader: Address | undefined, ranges: Held[]): Promise<void> {
     const { cluster } = this;
-    const list = async (timestamp: bigint): Promise<Map<string, number>> => {
+    const list = async (timestamp: bigint, isolation = READ_COMMITTED): Promise<Map<string, number>> => {
       const wanted = byTopic(ranges, ({ partition, epoch = -1 }) => ({
         partitionIndex: partition,
         currentLeaderEpoch: epoch,
         timestamp,
       }));
       const { topics } = await cluster.ask(leader, (connection) =>
-        cluster.kafka.listOffsetsV7.api.async(connection, CONSUMER, READ_COMMITTED, wanted),
+        cluster.kafka.listOffsetsV7.api.async(connection, CONSUMER, isolation, wanted),
       );
       return new Map(
         topics.flatMap(({ name, partitions }) =>
@@ -69,11 +75,12 @@ export class KafkaReader {
         ),
       );
     };
-    const [starts, ends] = await Promise.all([list(EARLIEST), list(LATEST)]);
+    const [starts, ends, written] = await Promise.all([list(EARLIEST), list(LATEST), list(LATEST, READ_UNCOMMITTED)]);
     for (const range of ranges) {
       const key = `${range.partition} ${range.topic}`;
       range.from = starts.get(key) as number;
       range.until = Math.max(range.from, ends.get(key) as number);
+      range.hasOpenTransaction = (written.get(key) as number) > range.until;
     }
   }
 
@@ -110,7 +117,8 @@ export class KafkaReader {
       [from, until] = [Math.min(from, end), Math.min(until, end)];
     }
     if (from < held.from) this.reportLoss(deleted({ ...range, from }, held.from));
-    return { ...held, from: Math.max(from, held.from), until: Math.max(until, held.from) };
+    const known = { topicId: held.topicId, epoch: held.epoch };
+    return { ...range, ...known, from: Math.max(from, held.from), until: Math.max(until, held.from) };
   }
 
   /** The same for a range that has failed to be fetched. It asks what the partition holds. */

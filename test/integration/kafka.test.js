@@ -1,8 +1,8 @@
 // Streams from and to a real Kafka broker.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { crc32c } from '@platformatic/kafka';
-import { expect, test } from 'vitest';
+import { Consumer, crc32c } from '@platformatic/kafka';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { produceWithJava, startKafka } from '../servers/kafka.js';
 import { freePort } from '../servers/servers.js';
 import { failureOf, folder, node, ROOT, sharedContext } from '../support/helpers.js';
@@ -11,7 +11,7 @@ import { manual } from '../support/streams.js';
 import { eventually, upTo } from '../support/topologies.js';
 
 const kafka = await startKafka();
-const { brokers, logs } = kafka;
+const { brokers, logs, secured } = kafka;
 const sc = sharedContext();
 const { messagesOf, sendAll, newProducer, newTopic, grow, deleteBefore, reading, spouting } = kafkaTools(kafka, sc);
 
@@ -180,4 +180,72 @@ test('messages that were deleted unread, a missing topic and a missing broker ar
   expect(await (await reading('short', { onDataLoss: 'skip' }, checkpointDir)).values()).toEqual(['c']);
   await expect(reading('mistyped')).rejects.toThrow(/Cannot find mistyped in Kafka at .*topic/);
   await expect(reading('short', { brokers: `127.0.0.1:${await freePort()}` })).rejects.toThrow('ECONNREFUSED');
+});
+
+test('streams and spouts reach a broker that needs TLS and a password', async () => {
+  await newTopic('secured');
+  const { ssc, tick } = manual(sc);
+  ssc.queueStream([['a', 'b']]).saveToKafka({ ...secured, topic: 'secured' });
+  await ssc.start();
+  await tick();
+  expect((await (await reading('secured', secured)).values()).sort()).toEqual(['a', 'b']);
+  const spout = await spouting('secured', secured);
+  await eventually(() => spout.values().sort()).toEqual(['a', 'b']);
+  await expect(reading('secured', { ...secured, sasl: { ...secured.sasl, password: 'wrong' } })).rejects.toThrow(
+    'SASL',
+  );
+});
+
+test('a spout refuses a group that has members', async () => {
+  await newTopic('taken');
+  const member = new Consumer({ ...kafka.client, groupId: 'taken', retries: 20, retryDelay: 200 });
+  onTestFinished(() => member.close(true));
+  await member.joinGroup({});
+  await expect(spouting('taken')).rejects.toThrow('The group taken has other consumers');
+});
+
+describe('windows in event time', () => {
+  const [START, MINUTE] = [Date.UTC(2024, 0, 1), 60_000];
+  /** `count` times, evenly over ten minutes. */
+  const timesOf = (count) => upTo(count).map((i) => START + Math.floor((i * 10 * MINUTE) / count));
+
+  /** Counts by partition the messages of the windows that have been given. */
+  async function counting(topics, options, checkpointDir, totals = {}) {
+    const { ssc, tick } = manual(sc, { checkpointDir });
+    const windows = ssc
+      .kafkaStream({ brokers, topics, ...options })
+      .eventTimeWindows(({ value }) => Number(value), { windowMs: MINUTE, delayMs: 0 });
+    windows
+      .countByKey(({ partition }) => partition)
+      .foreachRDD(async (rdd) => {
+        for (const { key, value } of await rdd.collect()) totals[key] = (totals[key] ?? 0) + value;
+      });
+    await ssc.start();
+    return { ssc, windows, totals, tick, counted: () => tick().then(() => totals) };
+  }
+
+  test('follow the slowest partition of a backlog, across a restart, and do not wait for an idle one', async () => {
+    const [send, checkpointDir] = [await newTopic('uneven', 4), folder()];
+    // Nearly all of partition 0 is in the first minute, so an equal share of each backlog is far from equal in time.
+    await send([...timesOf(9000).map((ms) => START + (ms - START) / 10), ...timesOf(100).slice(10)], 0);
+    await send(timesOf(1000), 1);
+    await send(timesOf(10), 2);
+    const first = await counting('uneven', { maxRowsPerBatch: 400 }, checkpointDir);
+    await first.tick(14);
+    await first.ssc.stop();
+    const { windows, counted } = await counting('uneven', { maxRowsPerBatch: 400 }, checkpointDir, first.totals);
+    await eventually(counted).toEqual({ 0: 9080, 1: 900, 2: 9 });
+    expect(windows.lateRows).toBe(0);
+  });
+
+  test('wait for a partition whose messages are behind an open transaction', async () => {
+    const send = await newTopic('pending', 2);
+    const transaction = await newProducer({ idempotent: true, transactionalId: 'pending' }).beginTransaction();
+    await transaction.send({ messages: messagesOf('pending', timesOf(100), 1) });
+    await send(timesOf(100), 0);
+    const { tick, counted } = await counting('pending');
+    await tick(20);
+    await transaction.commit();
+    await eventually(counted).toEqual({ 0: 90, 1: 90 });
+  });
 });

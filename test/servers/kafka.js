@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Admin } from '@platformatic/kafka';
 import { afterAll, vi } from 'vitest';
-import { freePort, jarsOf, PATIENT } from './servers.js';
+import { freePort, jarsOf, PATIENT, run } from './servers.js';
 
 const javaArgs = () => ['-Xmx512m', '-XX:TieredStopAtLevel=1', '-cp', `${jarsOf('kafka', 'kafka.xml')}/*`];
 const java = (...args) => promisify(execFile)('java', [...javaArgs(), ...args]);
@@ -78,14 +78,33 @@ async function connect(addresses) {
   return { brokers: addresses.join(), client, admin };
 }
 
+/** Settings for a listener that needs TLS and a password, and the options that reach it. */
+async function securedListener() {
+  const [brokers, password] = [`localhost:${await freePort()}`, 'test-secret'];
+  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=localhost', '-keyout', '-'];
+  const [key, ca] = run('openssl', ...request).split(/(?=-----BEGIN CERTIFICATE)/);
+  const oneLine = (pem) => pem.replaceAll('\n', ' ');
+  const settings = {
+    'ssl.keystore.type': 'PEM',
+    'ssl.keystore.key': oneLine(key),
+    'ssl.keystore.certificate.chain': oneLine(ca),
+    'sasl.enabled.mechanisms': 'PLAIN',
+    'listener.name.sasl_ssl.plain.sasl.jaas.config': `org.apache.kafka.common.security.plain.PlainLoginModule required user_test="${password}";`,
+  };
+  return { settings, options: { brokers, tls: { ca }, sasl: { mechanism: 'PLAIN', username: 'test', password } } };
+}
+
 export async function startKafka() {
   const [address, controller] = [await freeAddress(), await freeAddress()];
+  const secured = await securedListener();
   const { logs } = await startNode(controller, {
+    ...secured.settings,
     'process.roles': 'broker,controller',
     'node.id': 0,
-    listeners: `PLAINTEXT://${address},CONTROLLER://${controller}`,
+    listeners: `PLAINTEXT://${address},SASL_SSL://${secured.options.brokers},CONTROLLER://${controller}`,
+    'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT',
   });
-  return { ...(await connect([address])), logs };
+  return { ...(await connect([address])), logs, secured: secured.options };
 }
 
 /** `nodes` has the brokers by their ids, which are 1 and 2. */

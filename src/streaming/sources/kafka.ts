@@ -7,15 +7,17 @@ import type { Context } from '../../context.js';
 import { kafkaError } from '../../kafka/client.js';
 import { byTopic, Cluster } from '../../kafka/cluster.js';
 import { type OffsetRange, remade } from '../../kafka/ranges.js';
-import { KafkaReader } from '../../kafka/reader.js';
+import { type Held, KafkaReader } from '../../kafka/reader.js';
 import { RDD } from '../../rdd/rdd.js';
 import { operator } from '../../rdd/recipes.js';
-import type { Intake, Memory, RunningBatch, Source } from '../graph.js';
+import type { Intake, Memory, RunningBatch, Source, SourceInput } from '../graph.js';
 import { kernels } from '../stored-rows.js';
 import { descriptions, type Template, templateOf } from '../template.js';
 
 /** By topic, the next offset of each partition. A checkpoint of version 1 has no id and no epochs. */
 type Offsets = [topic: string, next: number[], topicId?: string, epochs?: number[]][];
+
+const inputNameOf = (topic: string, partition: number): string => `${topic}/${partition}`;
 
 export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
   readonly unit = 'rows';
@@ -70,7 +72,7 @@ export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
   }
 
   /** What has yet to be read of each partition of a topic, given what they hold. One that has been added is read from offset 0. */
-  private async unreadOf(topic: string, partitions: OffsetRange[]): Promise<OffsetRange[]> {
+  private async unreadOf(topic: string, partitions: Held[]): Promise<Held[]> {
     const reader = this.reader as KafkaReader;
     const [, offsets = [], topicId, epochs] = this.savedOf(topic) ?? [];
     if (partitions.length < offsets.length) {
@@ -88,31 +90,48 @@ export class KafkaSource implements Source<OffsetRange[]>, Memory<Offsets> {
     );
   }
 
-  private async unread(): Promise<OffsetRange[]> {
+  private async unread(): Promise<Held[]> {
     const topics = byTopic(await (this.reader as KafkaReader).ranges(this.options.topics), (range) => range);
     return (await Promise.all(topics.map(({ name, partitions }) => this.unreadOf(name, partitions)))).flat();
   }
 
   async plan(limit: number): Promise<Intake<OffsetRange[]>> {
     const { options } = this;
-    const unread = await this.unread().catch((error): OffsetRange[] => {
+    const unread = await this.unread().catch((error): Held[] => {
       if (error instanceof FiresteelError) throw error;
       const { message } = kafkaError(options, `find ${options.topics.join(', ')}`, error);
       if (!this.isAway) notify(`${message} The stream waits for it.`);
       return [];
     });
     this.isAway = unread.length === 0;
+    if (this.isAway) return { range: [], taken: 0, lag: 0, inputs: this.unreachableInputs() };
     const total = unread.reduce((sum, { from, until }) => sum + until - from, 0);
     const taken = Math.min(total, limit);
     // Each partition gives the same share of its lag, so that they stay level in time.
     let [passed, given] = [0, 0];
-    const range = unread.map((own) => {
-      passed += own.until - own.from;
-      const count = Math.min(own.until - own.from, Math.round(taken * (passed / Math.max(1, total))) - given);
+    const inputs: SourceInput[] = [];
+    const range = unread.map(({ hasOpenTransaction, ...own }, i) => {
+      const lag = own.until - own.from;
+      passed += lag;
+      const count = Math.min(lag, Math.round(taken * (passed / Math.max(1, total))) - given);
       given += count;
+      // A partition that is held up by an open transaction is not idle, though it has nothing to give yet.
+      const hasBacklog = count < lag || (count === 0 && hasOpenTransaction);
+      inputs.push({ name: inputNameOf(own.topic, own.partition), partitions: count > 0 ? [i] : [], hasBacklog });
       return { ...own, until: own.from + count };
     });
-    return { range, taken: given, lag: total - given };
+    return { range, taken: given, lag: total - given, inputs };
+  }
+
+  /** While Kafka is away any partition may have a backlog, so none may be taken for idle. */
+  private unreachableInputs(): SourceInput[] {
+    return this.options.topics.flatMap((topic) =>
+      (this.savedOf(topic)?.[1] ?? []).map((_, partition) => ({
+        name: inputNameOf(topic, partition),
+        partitions: [],
+        hasBacklog: true,
+      })),
+    );
   }
 
   async read(ranges: OffsetRange[], { sc }: RunningBatch): Promise<RDD<unknown>> {
