@@ -9,20 +9,20 @@ import { dateAt, PreciseDate } from './precise-date.js';
 import { describeType } from './refusal.js';
 
 // Types sort in the order of their tags. END closes a string, bytes, an array or an object.
-const END = 0;
+export const END = 0;
 const ESCAPE = 1;
-const UNDEFINED = 2;
-const NULL = 3;
-const FALSE = 4;
-const TRUE = 5;
-const NUMBER = 6;
-const NEGATIVE_BIGINT = 7;
-const BIGINT = 8;
-const DATE = 9;
-const STRING = 10;
-const BYTES = 11;
-const ARRAY = 12;
-const OBJECT = 13;
+export const UNDEFINED = 2;
+export const NULL = 3;
+export const FALSE = 4;
+export const TRUE = 5;
+export const NUMBER = 6;
+export const NEGATIVE_BIGINT = 7;
+export const BIGINT = 8;
+export const DATE = 9;
+export const STRING = 10;
+export const BYTES = 11;
+export const ARRAY = 12;
+export const OBJECT = 13;
 
 const MAX_DEPTH = 100;
 const float = new DataView(new ArrayBuffer(8));
@@ -200,13 +200,17 @@ function readOther(input: ByteReader, tag: number): unknown {
   }
 }
 
-function readNumber(input: ByteReader): number {
-  const high = input.view.getInt32(input.position);
+function numberAt(view: DataView, at: number): number {
+  const high = view.getInt32(at);
   const sign = ~high >> 31;
   float.setInt32(0, high ^ (sign | -0x80000000));
-  float.setInt32(4, input.view.getInt32(input.position + 4) ^ sign);
+  float.setInt32(4, view.getInt32(at + 4) ^ sign);
+  return float.getFloat64(0);
+}
+
+function readNumber(input: ByteReader): number {
+  const value = numberAt(input.view, input.position);
   input.position += 8;
-  const value = float.getFloat64(0);
   // Whole numbers go back to being small integers, which V8 neither boxes nor converts when they index an array.
   return (value | 0) === value ? value | 0 : value;
 }
@@ -226,6 +230,15 @@ function readString(input: ByteReader): string {
   }
   input.position = at;
   return text;
+}
+
+/** The length of the encoded key at `start`, which is not text, bytes, an array or an object. */
+export function scalarKeyLength(view: DataView, start: number): number {
+  const tag = view.getUint8(start);
+  if (tag < NUMBER) return 1;
+  if (tag === NUMBER) return 9;
+  if (tag !== DATE) return 5 + (tag === BIGINT ? view.getInt32(start + 1) : ~view.getInt32(start + 1));
+  return Math.abs(numberAt(view, start + 1) % 1) === 0.5 ? 13 : 9;
 }
 
 const scratch = new ByteWriter();

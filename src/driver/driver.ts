@@ -237,6 +237,7 @@ export class Driver implements JobRunner {
     const { target, resolve, reject } = this.takeJob(command.jobId) as RunningJob;
     try {
       if (command.type === 'jobTooLarge') throw resultTooLarge(target.label, this.settings.maxResultSize);
+      if (command.type === 'jobRefused') throw command.error;
       if (command.type === 'jobFailed') throw errorFor(command.failure, this.isRemote);
       const classes = classTableOf(target);
       const rowsOf = ({ batches = [] }: ResultBlock): unknown[] => decodeRows(batches, classes);

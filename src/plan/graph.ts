@@ -1,6 +1,7 @@
 // The lineage as the scheduler sees it: every partition count is known, and every function is captured.
 import type { Shipment } from '../closure/parcel.js';
 import type { SetUp } from '../closure/replay/planner.js';
+import type { KeyTypes } from '../codec/key-types.js';
 import type { Op, Sink, Split } from './ops.js';
 
 let nextId = 0;
@@ -25,6 +26,8 @@ export interface PlanNode {
   splits?: Split[];
   /** For a checkpoint, which cannot be computed again: when it was written, and from what. */
   snapshot?: { writtenAt: number; sources: WeakRef<Exchange>[] };
+  /** For a keyed node whose stage has started: the types of its keys, where they are known. */
+  keyTypes?: KeyTypes;
   /** What `op` refers to. */
   shipments: Shipment[];
   /** The classes that rows here may have, which is all that the lineage has captured. */
@@ -39,6 +42,8 @@ export interface Target {
   sink: Sink;
   /** What `setName` gave a cached RDD. */
   rddName?: string;
+  /** For a shuffle: the types of the keys that have been written to it. */
+  keyTypes?: KeyTypes;
   /** What `sink` refers to. */
   shipments: Shipment[];
   /** The package set-up of the latest job to need it. */

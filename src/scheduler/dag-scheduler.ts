@@ -3,9 +3,13 @@
 //
 // It keeps no plan of what comes next. After anything that matters, it walks back from each job to the stages
 // whose inputs are all there, and so first runs, reuse, and recovery from loss are the same code.
+
+import { unionOf } from '../codec/key-types.js';
 import type { Exchange, Target } from '../plan/graph.js';
 import type { Outcome, ResultBlock, Update } from '../plan/messages.js';
+import type { MapOutput } from '../shuffle/format.js';
 import { planReport, type Report } from './events.js';
+import { checkJoinKeys } from './join-keys.js';
 import { OutputTracker, type Stored, type StoredFile } from './output-tracker.js';
 import { Stage, type StageFailure, type TaskSet } from './stage.js';
 
@@ -31,6 +35,7 @@ export type DagCommand =
   | { type: 'jobSucceeded'; jobId: number; results: ResultBlock[]; revision: number }
   | { type: 'jobFailed'; jobId: number; failure: StageFailure }
   | { type: 'jobTooLarge'; jobId: number }
+  | { type: 'jobRefused'; jobId: number; error: Error }
   | Report;
 
 interface Job {
@@ -175,7 +180,9 @@ export class DAGScheduler {
     const isDone = --active.remaining === 0;
     if (isDone) this.closeSet(active);
     if (active.exchange !== undefined) {
-      const changed = this.tracker.add(active.exchange, partition, output, executorId);
+      const { keyTypes, ...stored } = output as MapOutput;
+      if (keyTypes !== undefined) active.exchange.keyTypes = unionOf(active.exchange.keyTypes, keyTypes);
+      const changed = this.tracker.add(active.exchange, partition, stored, executorId);
       if (changed.size > 0) this.forgetWhatCameFrom(changed);
       return isDone || changed.size > 0;
     }
@@ -255,7 +262,9 @@ export class DAGScheduler {
 
   private endJob(jobId: number, command: DagCommand | undefined): boolean {
     if (!this.jobs.delete(jobId)) return false;
-    const failure = command?.type === 'jobTooLarge' && { failure: { message: 'Its result is over maxResultSize.' } };
+    let failure: { failure: { message: string } } | undefined;
+    if (command?.type === 'jobTooLarge') failure = { failure: { message: 'Its result is over maxResultSize.' } };
+    if (command?.type === 'jobRefused') failure = { failure: { message: command.error.message } };
     const event = { jobId, succeeded: command?.type === 'jobSucceeded', ...failure };
     const cause = command?.type === 'jobFailed' ? command.failure : undefined;
     this.commands.push({ type: 'report', name: 'jobEnd', event, cause });
@@ -305,6 +314,12 @@ export class DAGScheduler {
         needed.set(input, parent);
         visited.set(input, new Set([...(before ?? []), ...unvisited]));
         if (unvisited.length > 0) work.push([input, parent, unvisited]);
+      }
+      const error = isReady ? checkJoinKeys(stage) : undefined;
+      if (error !== undefined) {
+        for (const active of this.sets.values()) active.jobs.delete(job);
+        this.endJob(job.id, { type: 'jobRefused', jobId: job.id, error });
+        return;
       }
       if (isReady) this.submit(job, stage, idle, exchange);
     }

@@ -9,6 +9,7 @@
 //
 // Everything that sorts or merges compares sort keys as bytes, and knows nothing more about them.
 import { type Hash, hashBytes } from '../codec/hash.js';
+import type { KeyTypes } from '../codec/key-types.js';
 
 export const RECORD_HEADER = 8;
 export const BLOCK_HEADER = 8;
@@ -39,6 +40,8 @@ export interface Output {
 export interface MapOutput extends Output {
   /** Tells whether a recomputed output differs. It is the same wherever the spills fell. */
   digest: string;
+  /** The driver takes these off, and keeps them for the whole shuffle. */
+  keyTypes?: KeyTypes;
   /** The executor that has the file, once the driver has been told of it. */
   executorId?: number;
 }

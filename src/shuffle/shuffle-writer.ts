@@ -6,6 +6,7 @@ import { ByteWriter } from '../codec/bytes.js';
 import type { ClassTable } from '../codec/classes.js';
 import type { Hash } from '../codec/hash.js';
 import { invert, writeKey } from '../codec/key.js';
+import { type KeyTypes, noKeyTypes, noteKey } from '../codec/key-types.js';
 import { RESERVED } from '../codec/tags.js';
 import { ValueWriter } from '../codec/value-writer.js';
 import { endOf, HASH_BYTES, type MapOutput, type Order, RECORD_HEADER, type Workspace } from './format.js';
@@ -33,6 +34,7 @@ export class ShuffleWriter {
   private readonly headerBytes: number;
   /** How many of the records in the buffer each partition has. */
   private readonly counts: Uint32Array;
+  private readonly keyTypes: KeyTypes = noKeyTypes();
   private count = 0;
   private totalBytes = 0;
   private checksum = 0;
@@ -91,6 +93,7 @@ export class ShuffleWriter {
   private endKey(start: number): void {
     const out = this.out;
     const keyStart = start + this.headerBytes;
+    noteKey(this.keyTypes, out.view, out.bytes, keyStart);
     const hash = this.hash(out.view, keyStart, out.length);
     const partition = this.router.route(out, keyStart, hash);
     out.view.setInt32(start, partition, true);
@@ -155,13 +158,13 @@ export class ShuffleWriter {
     this.release();
     const digest = `${this.totalBytes}:${this.checksum}`;
     const spilled = this.output.finish(inlineBytes);
-    if (spilled.runs.length <= MAX_RUNS) return { ...spilled, digest };
+    if (spilled.runs.length <= MAX_RUNS) return { ...spilled, digest, keyTypes: this.keyTypes };
     const merged = new OutputWriter(this.workspace);
     for (let partition = 0; partition < this.router.count; partition++) {
       merge(segmentsOf([spilled], partition), this.workspace).drainInto(merged);
     }
     merged.endRun();
     if (spilled.file !== undefined) rmSync(spilled.file);
-    return { ...merged.finish(inlineBytes), digest };
+    return { ...merged.finish(inlineBytes), digest, keyTypes: this.keyTypes };
   }
 }

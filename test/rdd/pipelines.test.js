@@ -236,11 +236,18 @@ const inputs = (value, most) =>
 async function check(sc, [left, right], sizes, plan) {
   const [first, other] = [left, right].map((rows, i) => sc.parallelize(rows, sizes[i]));
   let [rdd, model] = [first, cut(left, sizes[0])];
+  let hasUnmatchedSides = false;
   for (const [name, n] of plan) {
+    hasUnmatchedSides ||= model.flat().every(([key]) => (key ?? null) === null || valuesIn(right, key).length === 0);
     rdd = STEPS[name].run(rdd, n, other);
     model = STEPS[name].model(model, n, cut(right, sizes[1]));
   }
-  assert.deepEqual(await rdd.collect(), model.flat());
+  // A join whose sides have no type of key in common is refused. That may happen only where they share no key.
+  const rows = await rdd.collect().catch((error) => {
+    fc.pre(!(hasUnmatchedSides && error.message.includes('can match nothing')));
+    throw error;
+  });
+  assert.deepEqual(rows, model.flat());
   assert.deepEqual(
     await sc.runJob(rdd, (rows) => Array.from(rows, () => 0).length),
     model.map(({ length }) => length),

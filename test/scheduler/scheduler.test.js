@@ -7,7 +7,7 @@ const node = (numPartitions, shuffles = []) => ({
   shuffles,
   parents: [],
   shipments: [],
-  op: { kind: 'keyed' },
+  op: { kind: 'keyed', inputs: [] },
 });
 const shuffle = (label, ...args) => ({ id: nextShuffleId++, label, root: node(...args), sink: { kind: 'shuffle' } });
 

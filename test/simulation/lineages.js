@@ -34,7 +34,15 @@ export function randomGraph(dice, { randomPercent, doomedPercent }) {
   };
   const add = (kind, numPartitions, parents = [], shuffles = []) => {
     const id = nextId++;
-    const node = { id, label: `${kind} ${id}`, op: { kind }, numPartitions, parents, shuffles, shipments: [] };
+    const node = {
+      id,
+      label: `${kind} ${id}`,
+      op: { kind, inputs: [] },
+      numPartitions,
+      parents,
+      shuffles,
+      shipments: [],
+    };
     node.isRandom = dice.chance(randomPercent);
     node.doomedPartition = dice.chance(doomedPercent) ? dice.below(numPartitions) : -1;
     if (dice.chance(25)) node.cache = exchange(node, 'cache');
