@@ -22,10 +22,18 @@ export interface RowSourceOptions extends Named {
   maxRowsPerBatch?: number;
 }
 
+/** Whether to read only what a file has more than the one that it replaced, or all of it. */
+export type OnReplace = 'continue' | 'reread';
+
 /** The options of a source of files. */
 export interface FileStreamOptions extends Named {
   /** The most that one batch takes, except that it always takes something. Back-pressure may take less. */
   maxBytesPerBatch?: number;
+  /**
+   * For a file that is replaced by one that begins with all its contents. By default a longer one is the same file with
+   * more in it, and an identical one is an error.
+   */
+  onReplace?: OnReplace;
 }
 
 /** The options of `textFileStream`. */

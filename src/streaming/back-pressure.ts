@@ -11,6 +11,9 @@ const OVERHEAD_FACTOR = 3;
 /** Two batches show the overhead only if their sizes differ this much. */
 const TELLING_RATIO = 1.5;
 
+/** How much of its limit a source used. Opening a file counts for some bytes. */
+export type Load = Pick<SourceProgress, 'unit' | 'taken'>;
+
 export class BackPressure {
   private scale = 1;
   private overheadMs = 0;
@@ -22,7 +25,7 @@ export class BackPressure {
     return Math.ceil(this.scale * UNITS[unit]);
   }
 
-  note(sources: SourceProgress[], durationMs: number): void {
+  note(sources: Load[], durationMs: number): void {
     const load = Math.max(...sources.map(({ unit, taken }) => taken / UNITS[unit]));
     const { earlier } = this;
     if (earlier === undefined || Math.max(load, earlier.load) > TELLING_RATIO * Math.min(load, earlier.load)) {

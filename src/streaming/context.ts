@@ -10,9 +10,18 @@ import type {
 import type { Call } from '../closure/capture.js';
 import { DRIVER_ONLY } from '../closure/parcel.js';
 import { codeOf, FiresteelError } from '../common/errors.js';
+import { removeFolder } from '../common/owner.js';
 import { Context } from '../context.js';
 import { READING, readingOf } from '../kafka/options.js';
-import { badArgument, called, checkBoolean, checkFunction, checkOptions, checkStorePath } from '../rdd/arguments.js';
+import {
+  badArgument,
+  called,
+  checkBoolean,
+  checkChoice,
+  checkFunction,
+  checkOptions,
+  checkStorePath,
+} from '../rdd/arguments.js';
 import { ENCODING, encodingOf } from '../rdd/file-options.js';
 import type { RDD } from '../rdd/rdd.js';
 import { absolute } from '../stores/paths.js';
@@ -21,7 +30,7 @@ import { DStream } from './dstream.js';
 import { checkPositive, Graph, type Memory, type Source } from './graph.js';
 import { Loop } from './loop.js';
 import { Runner, type RunnerOptions } from './runner.js';
-import { FileSource } from './sources/files.js';
+import { FileSource, type FileSourceOptions } from './sources/files.js';
 import { KafkaSource } from './sources/kafka.js';
 import { QueueSource } from './sources/queue.js';
 import { oneByOne, ReceiverSource } from './sources/receiver.js';
@@ -35,6 +44,8 @@ export interface StreamingOptions {
   checkpointDir?: string | URL;
   /** Whether a backlog is taken in batches that each last about `batchMs`. The default is true. */
   backPressure?: boolean;
+  /** How far batches may fall behind the clock before sliding windows leave steps out to keep up. By default none is left out. */
+  maxLagMs?: number;
   /** For tests. */
   clock?: ManualClock;
   /** The classes of stored rows and state that the stream's functions do not mention. */
@@ -44,10 +55,15 @@ export interface StreamingOptions {
 }
 
 const ROW_SOURCE = ['name', 'maxRowsPerBatch'] as const;
-const FILE_SOURCE = ['name', 'maxBytesPerBatch'] as const;
+const FILE_SOURCE = ['name', 'maxBytesPerBatch', 'onReplace'] as const;
 
 function limitOf(call: Call, name: string, value: number | undefined): number {
   return value === undefined ? Infinity : checkPositive(call, name, value);
+}
+
+function fileOptionsOf(call: Call, { name, maxBytesPerBatch, onReplace }: FileStreamOptions): FileSourceOptions {
+  if (onReplace !== undefined) checkChoice(call, 'onReplace', onReplace, ['continue', 'reread']);
+  return { name, most: limitOf(call, 'maxBytesPerBatch', maxBytesPerBatch), onReplace };
 }
 
 /** Cuts live data into small batches, and runs each as RDDs. Make streams, give them outputs, and then `start()`. */
@@ -59,6 +75,7 @@ export class StreamingContext {
   private readonly graph: Graph;
   private readonly settings: RunnerOptions;
   private readonly clock: ManualClock | undefined;
+  private readonly maxLagMs: number;
   private running: { loop: Loop; ended: Promise<void> } | undefined;
   private isStopped = false;
   private isAwaited = false;
@@ -66,11 +83,19 @@ export class StreamingContext {
   constructor(sc: Context, options: StreamingOptions = {}) {
     const call = called('StreamingContext');
     if (!(sc instanceof Context)) throw badArgument(call, 'a Context', sc);
-    const names: (keyof StreamingOptions)[] = ['batchMs', 'checkpointDir', 'backPressure', 'clock', 'classes'];
+    const names: (keyof StreamingOptions)[] = [
+      'batchMs',
+      'checkpointDir',
+      'backPressure',
+      'maxLagMs',
+      'clock',
+      'classes',
+    ];
     const {
       batchMs = 1000,
       checkpointDir,
       backPressure = true,
+      maxLagMs,
       clock,
       classes = [],
     } = checkOptions(call, options, names);
@@ -81,6 +106,7 @@ export class StreamingContext {
     this.sc = sc;
     this.batchMs = checkPositive(call, 'batchMs', batchMs);
     this.clock = clock;
+    this.maxLagMs = limitOf(call, 'maxLagMs', maxLagMs);
     this.graph = new Graph(
       sc,
       batchMs,
@@ -115,17 +141,15 @@ export class StreamingContext {
    */
   textFileStream(folder: string | URL, options: TextFileStreamOptions = {}): DStream<string> {
     const call = called('textFileStream');
-    const { name, maxBytesPerBatch } = checkOptions(call, options, [...FILE_SOURCE, ...ENCODING]);
-    const most = limitOf(call, 'maxBytesPerBatch', maxBytesPerBatch);
-    return this.streamOf(call, new FileSource(call, this.watched(call, folder), name, most, encodingOf(call, options)));
+    const own = fileOptionsOf(call, checkOptions(call, options, [...FILE_SOURCE, ...ENCODING]));
+    return this.streamOf(call, new FileSource(call, this.watched(call, folder), own, encodingOf(call, options)));
   }
 
   /** The rows of the files in a folder, in any format. `read` makes an RDD of each batch's, as in `(paths) => sc.csvFile(paths)`. */
   fileStream<T>(folder: string | URL, read: (paths: string[]) => RDD<T>, options: FileStreamOptions = {}): DStream<T> {
     const call = called('fileStream');
-    const { name, maxBytesPerBatch } = checkOptions(call, options, [...FILE_SOURCE]);
-    const most = limitOf(call, 'maxBytesPerBatch', maxBytesPerBatch);
-    return this.streamOf(call, new FileSource(call, this.watched(call, folder), name, most, checkFunction(call, read)));
+    const own = fileOptionsOf(call, checkOptions(call, options, [...FILE_SOURCE]));
+    return this.streamOf(call, new FileSource(call, this.watched(call, folder), own, checkFunction(call, read)));
   }
 
   /** The messages of Kafka topics, as bytes. */
@@ -170,11 +194,11 @@ export class StreamingContext {
   async start(): Promise<void> {
     if (this.running !== undefined || this.isStopped)
       throw new FiresteelError('BAD_ARGUMENT', 'A StreamingContext starts only once. Make a new one.');
-    const loop = new Loop(new Runner(this.graph, this.settings), this.batchMs, this.clock);
+    const loop = new Loop(new Runner(this.graph, this.settings), this.batchMs, this.maxLagMs, this.clock);
     let [hasContextEnded, isReady] = [false, false];
     const unlisten = this.sc.on('contextEnd', () => {
       hasContextEnded = true;
-      loop.stop();
+      loop.stop(false);
     });
     await new Promise<void>((resolve, reject) => {
       const onReady = (): void => {
@@ -183,7 +207,11 @@ export class StreamingContext {
       };
       const ended = loop
         .run(onReady)
-        .finally(unlisten)
+        .finally(() => {
+          unlisten();
+          // The last batch may have made the scratch folder again, taking its removal for a cleaner's.
+          if (hasContextEnded) removeFolder(this.sc.driver.folders.scratch);
+        })
         .catch((error) => {
           if (!isReady || !hasContextEnded || codeOf(error) !== 'STOPPED') throw error;
         });
@@ -203,7 +231,7 @@ export class StreamingContext {
     await this.running.ended;
   }
 
-  /** Finishes the batch under way, and the rows that have been received, and then stops. The Context goes on. */
+  /** Finishes the batch under way, and the rows that have been received, and then stops. Without a checkpoint, open windows are given first. The Context goes on. */
   async stop(): Promise<void> {
     this.isStopped = true;
     const { loop, ended } = this.running ?? {};

@@ -38,7 +38,7 @@ export interface RunningBatch extends Batch, Surroundings {
   cache<T>(rdd: RDD<T>): RDD<T>;
 }
 
-/** What a node carries from batch to batch. A failed batch ends the run, so `state` may be changed in place. */
+/** What a node carries from batch to batch. It is put back after a failed batch, so `state` may be changed in place. */
 export interface Memory<State = unknown> {
   name: string | undefined;
   /** The settings with which the state makes sense. */
@@ -74,11 +74,13 @@ export interface SourceInput {
 /** The input of one batch. `range` is plain JSON, from which the same rows can be had again after a restart. */
 export interface Intake<Range> extends Pick<SourceProgress, 'taken' | 'lag'> {
   range: Range;
+  /** How much of the limit it used, where that is more than `taken`. */
+  load?: number;
   /** They are recorded with the range, for a replay. Without them, the source is one input, with a backlog if it has a `lag`. */
   inputs?: SourceInput[];
 }
 
-export type Arrival = Omit<Intake<unknown>, 'range'>;
+export type Arrival = Pick<Intake<unknown>, 'taken' | 'lag' | 'inputs'>;
 
 export interface Source<Range = unknown> {
   unit: SourceProgress['unit'];
@@ -88,8 +90,10 @@ export interface Source<Range = unknown> {
   open?(surroundings: Surroundings, key: string, replayed: Range | undefined): Promise<void>;
   /** Chooses the input of a batch, up to about `limit` units, and leaves the state as it is. */
   plan(limit: number, surroundings: Surroundings): Promise<Intake<Range>>;
-  /** Moves the state past the range. */
+  /** Moves the state past the range. It may be called again, as a replay, with the state put back. */
   read(range: Range, batch: RunningBatch): Promise<RDD<unknown>>;
+  /** After a batch has failed, whether its rows are no longer where tasks looked, so that a replay would find them. */
+  hasMoved?(): Promise<boolean>;
   /** The batch has been committed. */
   release?(range: Range): Promise<void>;
   /** Takes no more from outside. Returns whether it holds rows, or a failure, that no batch has had. */
@@ -103,6 +107,7 @@ export interface Node {
   /** It has an RDD at each multiple of this. */
   slideMs: number;
   isCached?: boolean;
+  isOutput?: boolean;
   /** Whether it reads the batch's `arrivals`, which are recorded only then. */
   followsInputs?: boolean;
   memory?: Memory;
@@ -163,7 +168,7 @@ export class Graph {
 
   addOutput(call: Call, parent: Node, write: (rdd: RDD<unknown>, batch: RunningBatch) => unknown): void {
     const compute: Node['compute'] = async ([rdd], batch) => void (await write(rdd, batch));
-    this.outputs.push(this.add({ call, parents: [parent], compute }));
+    this.outputs.push(this.add({ call, parents: [parent], compute, isOutput: true }));
   }
 
   /** Gives the nodes that outputs need. One that several read is cached. */

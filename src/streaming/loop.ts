@@ -5,17 +5,19 @@ import { notify } from '../common/text.js';
 import type { ManualClock } from './clock.js';
 import type { Runner } from './runner.js';
 
-/** How far batches may fall behind the clock so that every step of a sliding window is given. */
-const MAX_LAG_MS = 3000;
+/** Batches that are further behind the clock than this are catching up. */
+const BEHIND_MS = 3000;
 
 export class Loop {
   private readonly stopping: AbortController = new AbortController();
   /** Set for the code that a batch waits for. */
   private readonly inBatch: AsyncLocalStorage<{ isRunning: boolean }> = new AsyncLocalStorage();
+  private canRunJobs = true;
 
   constructor(
     private readonly runner: Runner,
     private readonly batchMs: number,
+    private readonly maxLagMs: number,
     private readonly clock: ManualClock | undefined,
   ) {}
 
@@ -24,7 +26,9 @@ export class Loop {
     return this.inBatch.getStore()?.isRunning === true;
   }
 
-  stop(): void {
+  /** Without `canRunJobs`, the Context has ended, and open windows cannot be given. */
+  stop(canRunJobs = true): void {
+    this.canRunJobs &&= canRunJobs;
     this.stopping.abort();
   }
 
@@ -47,7 +51,7 @@ export class Loop {
       await (clock === undefined ? this.followTime() : this.followClock(clock, onReady));
       // What has been taken from a source that cannot give it again is not left behind.
       while (runner.pauseSources()) await this.batch(() => runner.run(this.nextTick(clock?.nowMs ?? Date.now()), true));
-      await runner.drain((timeMs, ending) => this.batch(() => runner.run(timeMs, false, ending)));
+      if (this.canRunJobs) await runner.drain((timeMs, ending) => this.batch(() => runner.run(timeMs, false, ending)));
     } finally {
       await runner.close();
     }
@@ -62,7 +66,8 @@ export class Loop {
     const { runner, batchMs } = this;
     const { signal } = this.stopping;
     const startMs = Date.now();
-    let hasSkipped = false;
+    let hasTold = false;
+    let isGaining = false;
     while (!signal.aborted) {
       const earliestMs = this.nextTick(startMs);
       // The wait has a limit, because the machine's clock can be put back.
@@ -70,13 +75,19 @@ export class Loop {
       await (waitMs > 0 ? sleep(waitMs, undefined, { signal }).catch(() => {}) : setImmediate());
       if (signal.aborted) return;
       // The windows that came due while no driver ran are all given, since their batches take no input.
-      const dueMs = runner.dueMs(earliestMs > startMs ? Date.now() - MAX_LAG_MS : 0);
+      const dueMs = runner.dueMs(earliestMs > startMs ? Date.now() - this.maxLagMs : 0);
       const timeMs = Math.max(earliestMs, Math.min(this.tickAt(Date.now()), dueMs));
-      if (!hasSkipped && timeMs > runner.dueMs()) {
-        notify(`batches take longer than a window's step, so some steps are left out. Give it a longer slideMs.`);
-        hasSkipped = true;
+      const beganMs = Date.now();
+      const isBehind = earliestMs > startMs && beganMs - timeMs > batchMs + BEHIND_MS;
+      if (!hasTold && (timeMs > runner.dueMs() || (isBehind && !isGaining))) {
+        const outcome = timeMs > runner.dueMs() ? 'some steps are left out' : 'its windows are behind the clock';
+        notify(`batches take longer than a window's step, so ${outcome}. Give it a longer slideMs.`);
+        hasTold = true;
       }
-      await this.batch(() => runner.run(timeMs, timeMs >= this.tickAt(startMs)));
+      // After a stall the missed steps are soon given. New rows wait for that, or they would be in windows before their time.
+      const takesInput = timeMs >= this.tickAt(startMs) && !(isBehind && isGaining);
+      await this.batch(() => runner.run(timeMs, takesInput));
+      isGaining = 2 * (Date.now() - beganMs) < timeMs - earliestMs + batchMs;
     }
   }
 

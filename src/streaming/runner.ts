@@ -2,11 +2,11 @@
 import { randomBytes } from 'node:crypto';
 import type { SourceProgress } from '../api/events.js';
 import { showCall } from '../closure/capture.js';
-import { FiresteelError } from '../common/errors.js';
+import { codeOf, FiresteelError } from '../common/errors.js';
 import { ownedName } from '../common/owner.js';
 import type { RDD } from '../rdd/rdd.js';
 import { childOf } from '../stores/paths.js';
-import { BackPressure } from './back-pressure.js';
+import { BackPressure, type Load } from './back-pressure.js';
 import { DataFolder } from './checkpoint/data-folder.js';
 import { JOURNAL, Journal } from './checkpoint/journal.js';
 import { type CheckpointRecord, Parts, recordIn, textOf } from './checkpoint/record.js';
@@ -25,6 +25,9 @@ export interface RunnerOptions {
   hasBackPressure: boolean;
   isManual: boolean;
 }
+
+/** How often a batch is run in all, if its files keep being moved or removed while it runs. */
+const MAX_ATTEMPTS = 10;
 
 type Planned = NonNullable<CheckpointRecord['next']>;
 
@@ -71,7 +74,7 @@ export class Runner {
     if (checkpointDir !== undefined) this.journal = await Journal.open(root);
     const text = await this.journal?.read();
     const data = await DataFolder.open({ path: childOf(root, 'data'), isDurable: checkpointDir !== undefined });
-    const present = await data.names();
+    const present = data.place.isDurable ? await data.names() : new Set();
     if (text !== undefined) {
       this.record = recordIn(text, childOf(root, JOURNAL));
       this.parts.restore(this.record.parts, root);
@@ -103,11 +106,13 @@ export class Runner {
     const beganMs = performance.now();
     const ranges: Planned['ranges'] = {};
     const sources: SourceProgress[] = [];
+    const loads: Load[] = [];
     const arrivals: Record<string, Arrival> = {};
     for (const { node, source, key } of takesInput ? this.sources : []) {
       const limit = Math.min(source.most, this.backPressure?.limitFor(source.unit) ?? Infinity);
-      const { range, taken, lag, inputs } = await source.plan(limit, this.surroundings as Surroundings);
+      const { range, taken, load = taken, lag, inputs } = await source.plan(limit, this.surroundings as Surroundings);
       ranges[key] = range;
+      loads.push({ unit: source.unit, taken: load });
       arrivals[key] = { taken, lag, inputs };
       sources.push({ name: showCall(node.call), unit: source.unit, taken, lag });
     }
@@ -116,7 +121,7 @@ export class Runner {
     await this.save({ next });
     const lateRows = await this.compute(next, false, ending);
     const durationMs = performance.now() - beganMs;
-    if (takesInput) this.backPressure?.note(sources, durationMs);
+    if (takesInput) this.backPressure?.note(loads, durationMs);
     const event = { batchId: next.id, batchMs: this.graph.batchMs, durationMs, sources, lateRows };
     this.graph.sc.driver.events.report({ type: 'report', name: 'batchEnd', event });
   }
@@ -141,7 +146,35 @@ export class Runner {
     }
   }
 
+  /** Runs a batch and commits it. One that fails because its files were rotated or cleaned away is replayed at once. */
   private async compute(planned: Planned, isReplay: boolean, ending?: Set<Node>): Promise<number> {
+    const { id, timeMs, ranges } = planned;
+    const { data } = this.surroundings as Surroundings;
+    const sources = this.sources.filter(({ key }) => Object.hasOwn(ranges, key));
+    const finished: Set<Node> = new Set();
+    let lateRows: number;
+    for (let attempts = 1; ; attempts++) {
+      data.mend();
+      try {
+        lateRows = await this.attempt(planned, isReplay || attempts > 1, finished, ending);
+        data.keep(this.parts.files());
+        break;
+      } catch (error) {
+        if (attempts === MAX_ATTEMPTS || codeOf(error) === 'STOPPED') throw error;
+        const moved = await Promise.all(sources.map(({ source }) => source.hasMoved?.().catch(() => false)));
+        if (!data.mend() && !moved.includes(true)) throw error;
+        this.parts.reset(this.record.parts);
+      }
+    }
+    const commit = (): Promise<void> =>
+      this.save({ last: { id, timeMs }, parts: this.parts.snapshot(), next: undefined });
+    await data.sweepAfter(this.parts.files(), commit);
+    for (const { source, key } of sources) await source.release?.(ranges[key]);
+    return lateRows;
+  }
+
+  /** Computes the graph, apart from the outputs that an earlier attempt has `finished`, and returns the count of late rows. */
+  private async attempt(planned: Planned, isReplay: boolean, finished: Set<Node>, ending?: Set<Node>): Promise<number> {
     const { id, timeMs, ranges, clockMs = Date.now(), arrivals = {} } = planned;
     const cached: RDD<unknown>[] = [];
     const cache = <T>(rdd: RDD<T>): RDD<T> => {
@@ -167,18 +200,15 @@ export class Runner {
         rdds.set(node, Object.hasOwn(ranges, key) ? await source.read(ranges[key], batch) : batch.sc.emptyRDD());
       for (const node of this.nodes) {
         const inputs = node.parents.flatMap((parent) => rdds.get(parent) ?? []);
-        if (node.compute !== undefined && inputs.length === node.parents.length)
+        if (node.compute !== undefined && inputs.length === node.parents.length && !finished.has(node))
           rdds.set(node, await node.compute(inputs, batch));
+        if (node.isOutput) finished.add(node);
         const rdd = rdds.get(node);
         if (rdd !== undefined && node.isCached) cache(rdd);
       }
     } finally {
       for (const rdd of cached) rdd.unpersist();
     }
-    const commit = (): Promise<void> =>
-      this.save({ last: { id, timeMs }, parts: this.parts.snapshot(), next: undefined });
-    await batch.data.sweepAfter(this.parts.files(), commit);
-    for (const { source, key } of this.sources) if (Object.hasOwn(ranges, key)) await source.release?.(ranges[key]);
     return batch.lateRows;
   }
 
@@ -191,7 +221,6 @@ export class Runner {
     this.pauseSources();
     await Promise.allSettled(this.sources.map(({ source }) => source.close?.()));
     await this.journal?.close();
-    const data = this.surroundings?.data;
-    if (data?.place.isDurable === false) await data.store.remove(data.place.path);
+    await this.surroundings?.data.close();
   }
 }

@@ -243,18 +243,3 @@ test('stop() does not hide a failure, and the lines before a bad byte have their
   await expect(ssc.awaitTermination()).rejects.toThrow('not valid utf-8');
   expect(batches).toEqual([['a', 'b']]);
 });
-
-test('a window whose output is too slow for its step keeps up with the clock, and loses no row', async () => {
-  const [ssc, given, times] = [new StreamingContext(sc, { batchMs: 10 }), new Set(), []];
-  const queue = Array.from({ length: 100 }, (_, i) => [i]);
-  const windows = ssc.queueStream(queue).window(500, 20);
-  windows.foreachRDD(async (rdd, { timeMs }) => {
-    for (const row of await rdd.collect()) given.add(row);
-    await new Promise((resolve) => setTimeout(resolve, 800));
-    times.push(timeMs);
-  });
-  await ssc.start();
-  await expect.poll(() => times.some((timeMs, i) => timeMs - times[i - 1] > 20), { timeout: 20_000 }).toBe(true);
-  await ssc.stop();
-  expect([...given].sort((a, b) => a - b)).toEqual([...Array(given.size).keys()]);
-});

@@ -10,6 +10,7 @@ import { storeOf } from '../../stores/index.js';
 import { childOf, nameOf } from '../../stores/paths.js';
 import { type FileSystem, type ObjectStore, readText, type Store, writeWhole } from '../../stores/store.js';
 import { flush } from './data-folder.js';
+import { damagedCheckpoint } from './record.js';
 
 export const JOURNAL = 'checkpoint.json';
 const BEAT_MS = 1000;
@@ -112,12 +113,22 @@ class ObjectLock implements Lock {
     private readonly path: string,
   ) {}
 
+  private parsed(text: string): { lock?: Holder } {
+    try {
+      const file = JSON.parse(text);
+      if (file.lock === undefined || typeof file.lock.name === 'string') return file;
+    } catch {
+      // It is refused below.
+    }
+    throw damagedCheckpoint(this.path);
+  }
+
   async holder(): Promise<Holder | undefined> {
     const entry = await this.store.stat(this.path);
     // It can be replaced between the two requests.
     const text = entry && (await readText(this.store, entry).catch(() => undefined));
     if (entry !== undefined && text === undefined) return { name: 'unknown', beat: entry.version };
-    const { lock, ...rest } = JSON.parse(text ?? '{}');
+    const { lock, ...rest } = this.parsed(text ?? '{}');
     this.seen = {
       version: entry?.version ?? null,
       lock,

@@ -39,6 +39,14 @@ export function textOf(record: CheckpointRecord): string {
   return JSON.stringify({ format: FORMAT, version: VERSION, digest, record });
 }
 
+export function damagedCheckpoint(path: string): FiresteelError {
+  const remedy = 'Restore the whole folder from a copy, or choose another checkpointDir.';
+  return new FiresteelError(
+    'BAD_INPUT',
+    `${path} is damaged, has been edited, or is not a stream's checkpoint. ${remedy}`,
+  );
+}
+
 export function recordIn(text: string, path: string): CheckpointRecord {
   let file: { format?: unknown; version?: unknown; digest?: unknown; record?: CheckpointRecord } = {};
   try {
@@ -53,11 +61,7 @@ export function recordIn(text: string, path: string): CheckpointRecord {
       `${path} is a checkpoint of version ${version}. Upgrade firesteel to read it.`,
     );
   if (format === FORMAT && record && digest === hash('sha1', JSON.stringify(record))) return record;
-  const remedy = 'Restore the whole folder from a copy, or choose another checkpointDir.';
-  throw new FiresteelError(
-    'BAD_INPUT',
-    `${path} is damaged, has been edited, or is not a stream's checkpoint. ${remedy}`,
-  );
+  throw damagedCheckpoint(path);
 }
 
 /** The nodes that remember something. Steps between them may change freely. */
@@ -110,7 +114,7 @@ export class Parts {
 
   /** Gives each its state, or refuses. */
   restore(parts: CheckpointRecord['parts'], root: string): void {
-    const stored = new Map(Object.entries(structuredClone(parts)));
+    const stored = new Map(Object.entries(parts));
     const misfits = [...this.keys].flatMap(([{ call, memory }, key]) => {
       const misfit = this.misfitOf(key, stored, memory.name !== undefined);
       return misfit === undefined ? [] : `${showCall(call)} ${misfit}`;
@@ -123,6 +127,12 @@ export class Parts {
         `The checkpoint ${root} does not fit this program: ${misfits.join('; ')}. ${remedy}`,
       );
     }
-    for (const [{ memory }, key] of this.keys) if (stored.has(key)) memory.state = stored.get(key)?.state;
+    this.reset(parts);
+  }
+
+  /** Gives each a copy of its state in a snapshot. */
+  reset(parts: CheckpointRecord['parts']): void {
+    for (const [{ memory }, key] of this.keys)
+      if (Object.hasOwn(parts, key)) memory.state = structuredClone(parts[key].state);
   }
 }

@@ -9,14 +9,30 @@ import type { FileRange } from '../../io/splits.js';
 import { isRemote } from '../../stores/paths.js';
 import { type Entry, type InputFile, joined, type Store } from '../../stores/store.js';
 
-const END_BYTES = 4 * KB;
+export const END_BYTES: number = 4 * KB;
 const ENDING_BYTES = 256;
 const TAIL_BYTES = 64 * KB;
 /** Enough for a reader to tell what kind of file it is. */
 const HEAD_BYTES = 16;
 const LINE_BREAKS: Record<string, Buffer> = { 'utf-16le': Buffer.from([10, 0]), 'utf-16be': Buffer.from([0, 10]) };
 
+const FIRST_LINE_BYTES = 256;
+/** Fewer zeros than this may be the start of a character. */
+const MIN_ZEROS = 4;
+
+/** A digest of the two ends of `size` bytes. */
+export function printOf(size: number, first: Buffer, last: Buffer): string {
+  return hash('sha1', size > END_BYTES ? Buffer.concat([first, last]) : first, 'base64').slice(0, 12);
+}
+
+/** A digest of the first line, or of the start of a long one. */
+export function headOf(first: Buffer): string {
+  return hash('sha1', first.toString('latin1', 0, FIRST_LINE_BYTES).split(/[\r\n]/, 1)[0], 'base64').slice(0, 8);
+}
+
 export class FileBytes {
+  private first: Buffer | undefined;
+
   constructor(
     private readonly store: Store,
     readonly entry: Entry,
@@ -31,11 +47,34 @@ export class FileBytes {
     return joined(this.chunks(start, Math.min(end, this.entry.size)));
   }
 
-  /** A digest of the two ends of the first `size` bytes. */
+  private async firstBytes(): Promise<Buffer> {
+    this.first ??= await this.between(0, FIRST_LINE_BYTES);
+    return this.first;
+  }
+
+  /** The `printOf` the first `size` bytes. */
   async print(size: number): Promise<string> {
-    const ends = [await this.between(0, Math.min(size, END_BYTES))];
-    if (size > END_BYTES) ends.push(await this.between(size - END_BYTES, size));
-    return hash('sha1', Buffer.concat(ends), 'base64').slice(0, 12);
+    const first = await this.between(0, Math.min(size, END_BYTES));
+    return printOf(size, first, size > END_BYTES ? await this.between(size - END_BYTES, size) : first);
+  }
+
+  async begins({ size, print }: { size: number; print: string }): Promise<boolean> {
+    return this.entry.size >= size && (await this.print(size)) === print;
+  }
+
+  async head(): Promise<string> {
+    return headOf(await this.firstBytes());
+  }
+
+  /** A program that goes on writing at its old offset, after its log has been emptied, leaves zeros up to there. */
+  async leadingZeros(): Promise<number | undefined> {
+    if (!(await this.firstBytes()).subarray(0, MIN_ZEROS).equals(Buffer.alloc(MIN_ZEROS))) return undefined;
+    let zeros = 0;
+    for await (const chunk of this.chunks(0, this.entry.size)) {
+      if (!Buffer.alloc(chunk.length).equals(chunk)) return zeros + chunk.findIndex((byte) => byte !== 0);
+      zeros += chunk.length;
+    }
+    return zeros;
   }
 
   /** The checksum of the bytes up to `end`, from that of those up to `start`. */
@@ -46,7 +85,7 @@ export class FileBytes {
   }
 
   async encoding(given: string): Promise<string> {
-    return encodingOf(await this.between(0, HEAD_BYTES), given)[0];
+    return encodingOf(await this.firstBytes(), given)[0];
   }
 
   /** Where the last whole line ends, or 0 if none ends near the end of the file. */

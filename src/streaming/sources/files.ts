@@ -1,37 +1,54 @@
 // New files in a folder. Text is read by ranges of bytes, so a large file takes several batches and a log can grow.
+import type { OnReplace } from '../../api/streaming.js';
 import type { Call } from '../../closure/capture.js';
-import { FiresteelError } from '../../common/errors.js';
+import { codeOf, FiresteelError } from '../../common/errors.js';
 import { notify } from '../../common/text.js';
+import type { Context } from '../../context.js';
 import type { Encoding } from '../../formats/text/decoder.js';
-import { isSplittableEncoding } from '../../formats/text/text-file.js';
-import { isGzip } from '../../io/open-file.js';
+import { compressionOf } from '../../io/compression.js';
 import { lineageOf } from '../../rdd/base.js';
 import { RDD } from '../../rdd/rdd.js';
+import { operator } from '../../rdd/recipes.js';
+import { hasChanged } from '../../stores/errors.js';
 import { storeOf } from '../../stores/index.js';
 import { childOf, isRemote, nameOf } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
 import type { Intake, Memory, RunningBatch, Source, Surroundings } from '../graph.js';
-import { rangesRdd } from '../stored-rows.js';
+import { kernels, rangesRdd } from '../stored-rows.js';
+import { descriptions } from '../template.js';
 import { FileBytes } from './file-bytes.js';
+import { FileExaminer, TOO_EARLY } from './file-examiner.js';
 import { type Begun, inputsOf } from './file-inputs.js';
 import { FolderWatch, type Found } from './folder-watch.js';
 import { HeldRanges, OPEN_COST_BYTES } from './held-ranges.js';
-import { type Change, type Seen, SeenFiles, type SeenRecord } from './seen-files.js';
+import { Rotation } from './rotation.js';
+import { type Change, PendingChanges, type Seen, SeenFiles, type SeenRecord } from './seen-files.js';
 
 interface Range {
-  /** Each is read up to the `read` in its change. */
+  /** Each is read up to the `read` in its change, or is the `rest` there. */
   reads: [name: string, start: number][];
   changes: Change[];
   /** What the partitions were cut for, so that a replay has the same. Version 1 lacks it. */
   parallelism?: number;
+  folderId?: string;
+}
+
+export interface FileSourceOptions {
+  name: string | undefined;
+  most: number;
+  onReplace: OnReplace | undefined;
 }
 
 /** A last line with no line break, or a file that can only be read whole, waits until nothing has been written for this long. */
 const QUIET_MS = 1000;
+/** How often a replay looks for its files again, if they are rotated while it looks. */
+const MAX_SEARCHES = 5;
 
 export class FileSource implements Source<Range>, Memory<SeenRecord> {
   readonly unit = 'bytes';
   readonly fit: object;
+  readonly name: string | undefined;
+  readonly most: number;
   state: SeenRecord = { changes: [] };
   private readonly seen: SeenFiles = new SeenFiles();
   /** Files that have been found and not finished, in order. The folder is not listed again while they fill a batch. */
@@ -40,16 +57,19 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
   private quiet: Map<string, number> = new Map();
   private store!: Store;
   private watch!: FolderWatch;
+  private rotation: Rotation | undefined;
+  private examiner!: FileExaminer;
   private held!: HeldRanges;
 
   /** `how` is the user's reader of whole files, or the encoding of text. */
   constructor(
     private readonly call: Call,
     private readonly root: string,
-    readonly name: string | undefined,
-    readonly most: number,
+    private readonly options: FileSourceOptions,
     private readonly how: ((paths: string[]) => RDD<unknown>) | Encoding,
   ) {
+    this.name = options.name;
+    this.most = options.most;
     // Only its last name, so that the folder can be moved.
     this.fit = { folder: nameOf(root) };
   }
@@ -59,164 +79,176 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
   }
 
   async open({ sc, data }: Surroundings): Promise<void> {
-    this.store = await storeOf(this.root);
-    this.watch = new FolderWatch(this.store, this.root, this.seen);
-    this.held = new HeldRanges(sc.driver.isRemote || isRemote(this.root) ? undefined : sc.driver.folders.scratch);
+    const { root, how } = this;
+    this.store = await storeOf(root);
+    this.watch = new FolderWatch(this.store, root, this.seen, this.state.folderId);
+    this.rotation = isRemote(root) ? undefined : new Rotation(this.store, root);
+    const encoding = typeof how === 'function' ? undefined : how.encoding;
+    this.examiner = new FileExaminer(this.store, this.watch, this.rotation, encoding, this.options.onReplace);
+    this.held = new HeldRanges(sc.driver.isRemote || isRemote(root) ? undefined : sc.driver.folders.scratch);
     await this.seen.load(this.state, data);
   }
 
-  private isWhole(path: string): boolean {
-    return typeof this.how === 'function' || isGzip(path);
-  }
-
-  private async begins(entry: Entry, { size, print }: Seen): Promise<boolean> {
-    return entry.size >= size && (await new FileBytes(this.store, entry).print(size)) === print;
-  }
-
-  /** Whether a file has what was known under its name. One that has simply grown is not read through to be sure. */
-  private async continues(file: Found, known: Seen): Promise<boolean> {
-    const isSameInode = file.id !== undefined && file.id === known.id;
-    if ((known.isAway && !isSameInode && known.version !== file.version) || !(await this.begins(file, known)))
-      return false;
-    if (this.store.kind === 'objects') return file.size > known.size;
-    if (known.sum === undefined || (file.id === known.id && file.size > known.size)) return true;
-    return (await new FileBytes(this.store, file).sum(0, known.read, 0)) === known.sum;
-  }
-
-  /** What is known of a file now. It is undefined while nothing in it can be read. */
-  private async examine(file: Found, known: Seen | undefined, isQuiet: boolean): Promise<Seen | undefined> {
-    const { path, version, id } = file;
-    if (known?.version === version && known.id === id) return known.isAway ? { ...known, isAway: undefined } : known;
-    const old = known && (await this.continues(file, known)) ? { ...known, id, isAway: undefined } : undefined;
-    if (old?.size === file.size) return { ...old, version };
-    if (old?.isSealed && old.read > 0) {
-      const remedy =
-        'Move it out of the folder. Write files under a name that starts with a dot, and then rename them.';
-      throw new FiresteelError(
-        'INCONSISTENT',
-        `${path} was read when it seemed finished, and has grown since. ${remedy}`,
-      );
-    }
-    const bytes = new FileBytes(this.store, file);
-    const encoding = this.isWhole(path) ? undefined : await bytes.encoding((this.how as Encoding).encoding);
-    const lineEnd = encoding === undefined ? 0 : await bytes.lastLineEnd(encoding);
-    const size = isQuiet ? file.size : lineEnd;
-    if (size <= (old?.size ?? 0)) return old && (known?.id === id ? known : old);
-    if (old !== undefined) this.watch.noteGrowth(file.name);
-    else if (known && !known.isAway) notify(`${path} has been replaced, and is read from its start.`);
-    return {
-      size,
-      read: old?.read ?? 0,
-      version: size === file.size ? version : '',
-      print: await bytes.print(size),
-      sum: old === undefined && !isRemote(path) ? 0 : old?.sum,
-      id,
-      ...(size > lineEnd && { isSealed: true }),
-      ...((encoding === undefined || !isSplittableEncoding(encoding)) && { isUncut: true }),
-    };
+  private async hold(entry: Entry, name: string, start: number, seen: Seen, isLively: boolean): Promise<void> {
+    const bytes = new FileBytes(this.store, entry);
+    if (typeof this.how !== 'function' && seen.rest !== undefined) this.held.addExpanded(bytes, seen.rest);
+    else if (this.examiner.isWhole(name)) this.held.addWhole(bytes);
+    else if (start < seen.read) await this.held.addText(bytes, start, seen, isLively);
   }
 
   /** Takes about `room` of the bytes that no batch has had, and gives what is known of the file after that. */
   private async take(file: Found, seen: Seen, room: number): Promise<Seen> {
-    const read = seen.isUncut ? seen.size : Math.min(seen.size, seen.read + room);
+    const read = seen.isUncut ? seen.size : Math.min(seen.size, Math.max(seen.read, seen.zeros ?? 0) + room);
     const bytes = new FileBytes(this.store, file);
     const sum = seen.sum === undefined ? undefined : await bytes.sum(seen.read, read, seen.sum);
     const after = { ...seen, read, sum };
-    await this.held.add(bytes, seen.read, after, this.isWhole(file.path), this.watch.isLively(file.name));
+    await this.hold(file, file.name, seen.read, after, this.watch.isLively(file.name));
     return after;
+  }
+
+  /** Examines a file, and takes from it. It gives how many bytes that was, and the file's record unless it has to wait. */
+  private async visit(
+    file: Found,
+    records: PendingChanges,
+    isQuiet: boolean,
+    room: number,
+  ): Promise<{ start: number; bytes: number; after: Seen | undefined } | undefined> {
+    const known = records.get(file.name);
+    const seen = await this.examiner.examine(file, records, isQuiet);
+    if (seen === TOO_EARLY || (seen === undefined && !isQuiet && this.examiner.isWhole(file.path))) return undefined;
+    if (seen?.version === '') this.watch.noteGrowth(file.name);
+    const rest = seen?.rest === known?.rest ? undefined : seen?.rest;
+    const after = seen && (seen.read < seen.size || rest) ? await this.take(file, seen, room) : seen;
+    if (after !== known && (after !== undefined || isQuiet)) records.set(file.name, after ?? null);
+    const start = seen?.read ?? 0;
+    return { start, bytes: rest ? rest.end - rest.start : (after?.read ?? 0) - start, after };
   }
 
   async plan(limit: number, { sc, isManual }: Surroundings): Promise<Intake<Range>> {
     const { store, watch } = this;
-    const changes: Map<string, Seen | null> = new Map();
-    const knownOf = (name: string): Seen | undefined =>
-      (changes.has(name) ? changes.get(name) : this.seen.get(name)) ?? undefined;
+    const records = new PendingChanges(this.seen);
     const unreadIn = (files: Found[]): number =>
-      files.reduce((sum, { name, size }) => sum + Math.max(0, size - (knownOf(name)?.read ?? 0)), 0);
+      files.reduce((sum, { name, size }) => sum + Math.max(0, size - (records.get(name)?.read ?? 0)), 0);
     if (unreadIn(this.waiting) < limit) {
       const [found, moves] = await watch.look();
-      for (const [name, seen] of moves) changes.set(name, seen);
+      for (const [name, seen] of moves) records.set(name, seen);
       this.waiting = found;
     }
     const reads: Range['reads'] = [];
     const quiet: FileSource['quiet'] = new Map();
     const begun: Begun[] = [];
-    /** The files that cannot be begun yet, because they are still being written or have just changed. */
+    /** The files that cannot be begun yet. The next listing has them again. */
     const deferred: Found[] = [];
-    let [taken, spent, done] = [0, 0, 0];
+    const isSettled = isManual || store.kind === 'objects';
+    let [taken, load, done] = [0, 0, 0];
     for (const file of this.waiting) {
-      if (spent >= limit) break;
+      if (load >= limit) break;
       const state = `${file.name} ${file.version}`;
       const sinceMs = this.quiet.get(state) ?? Date.now();
-      const isQuiet =
-        isManual || store.kind === 'objects' || Date.now() - Math.min(sinceMs, file.modifiedMs) >= QUIET_MS;
-      const known = knownOf(file.name);
-      try {
-        const seen = await this.examine(file, known, isQuiet);
-        if (seen?.version !== file.version) quiet.set(state, sinceMs);
-        if (seen?.version === '') watch.noteGrowth(file.name);
-        const after = seen && seen.read < seen.size ? await this.take(file, seen, limit - spent) : seen;
-        // A file that stays empty has not just been opened to be written out again.
-        if (after !== known && (after !== undefined || isQuiet)) changes.set(file.name, after ?? null);
-        if (seen === undefined && !isQuiet && this.isWhole(file.path)) deferred.push(file);
-        if (seen === undefined || after === undefined || after === seen) done++;
-        else {
-          reads.push([file.name, seen.read]);
-          const mayGrow = watch.isLively(file.name) || !(isManual || store.kind === 'objects' || after.isSealed);
-          begun.push({ file, hasBacklog: after.read < after.size, isBounded: !mayGrow });
-          [taken, spent] = [taken + after.read - seen.read, spent + after.read - seen.read + OPEN_COST_BYTES];
-          if (after.read === after.size) done++;
-        }
-      } catch (error) {
-        const now = await store.stat(file.path);
-        if (now?.version === file.version && now.inode === file.inode) throw error;
-        // It has changed since it was listed, and the next listing has it as it is now.
-        watch.noteGrowth(file.name);
-        deferred.push(file);
-        done++;
-      }
+      const isQuiet = isSettled || Date.now() - Math.min(sinceMs, file.modifiedMs) >= QUIET_MS;
+      const visited = await records
+        .allOrNothing(() => this.visit(file, records, isQuiet, limit - load))
+        .catch(async (error) => {
+          await this.checkPassing(file, error);
+          watch.noteGrowth(file.name);
+          return undefined;
+        });
+      const { start = 0, bytes = 0, after } = visited ?? {};
+      if (visited === undefined) deferred.push(file);
+      if (after?.version !== file.version) quiet.set(state, sinceMs);
+      const hasBacklog = after !== undefined && after.read < after.size;
+      if (!hasBacklog) done++;
+      if (bytes === 0) continue;
+      reads.push([file.name, start]);
+      begun.push({ file, hasBacklog, isBounded: !watch.isLively(file.name) && (isSettled || after?.isSealed) });
+      taken += bytes;
+      load += bytes + OPEN_COST_BYTES;
     }
     this.quiet = quiet;
     this.waiting = this.waiting.slice(done);
     const parallelism = sc.defaultParallelism;
     const isUntouched = (file: Found): boolean =>
-      file !== begun.at(-1)?.file && (unreadIn([file]) > 0 || knownOf(file.name)?.version !== file.version);
+      file !== begun.at(-1)?.file && (unreadIn([file]) > 0 || records.get(file.name)?.version !== file.version);
     const hasUnbegun = deferred.length > 0 || this.waiting.some(isUntouched);
     return {
-      range: { reads, changes: [...changes], parallelism },
+      range: {
+        reads,
+        changes: records.changes(),
+        parallelism,
+        folderId: this.waiting.length === 0 ? watch.settleFolder() : this.state.folderId,
+      },
       taken,
+      load,
       lag: unreadIn(this.waiting) + unreadIn(deferred),
       inputs: inputsOf(begun, hasUnbegun, typeof this.how === 'function' ? undefined : this.held.splits(parallelism)),
     };
   }
 
-  /** For a replay, the file as it is now, which has to begin as it did. It may have been renamed since. */
-  private async find(name: string, seen: Seen): Promise<Entry | undefined> {
-    const path = childOf(this.root, name);
-    const entry = await this.store.stat(path);
-    if (entry !== undefined && (await this.begins(entry, seen))) return entry;
-    const renamed = seen.id === undefined ? undefined : await this.watch.withId(seen.id);
-    if (renamed !== undefined && (await this.begins(renamed, seen))) return renamed;
-    if (entry?.size === 0) return void notify(`${path} is empty now, so what had not been read of it is left out.`);
-    const remedy = 'Put it back, or put an empty file there to go on without it.';
-    throw new FiresteelError('INCONSISTENT', `${path} was removed or replaced before its batch was done. ${remedy}`);
+  /** Throws the error unless it came of a change since the listing: to the file, or to the scratch folder. */
+  private async checkPassing(file: Found, error: unknown): Promise<void> {
+    const now = await this.store.stat(file.path);
+    if (now?.version !== file.version || now.inode !== file.inode) return;
+    if (codeOf(error) !== 'ENOENT') throw error;
   }
 
-  async read({ reads, changes, parallelism }: Range, { sc, data, isReplay }: RunningBatch): Promise<RDD<unknown>> {
-    const { call, how, held } = this;
-    const after = new Map(changes);
-    for (const [name, start] of isReplay ? reads : []) {
-      const seen = after.get(name) as Seen;
-      const entry = await this.find(name, seen);
-      if (entry !== undefined) await held.add(new FileBytes(this.store, entry), start, seen, this.isWhole(name), true);
+  /** For a replay, the file that has what a batch took: it may have been renamed, copied or compressed since. */
+  private async find(name: string, seen: Seen): Promise<[Entry, Seen] | undefined> {
+    const path = childOf(this.root, name);
+    const entry = await this.store.stat(path);
+    if (entry !== undefined && (await new FileBytes(this.store, entry).begins(seen))) return [entry, seen];
+    const all = this.rotation === undefined ? [] : await this.watch.everything();
+    const renamed = all.find(({ id }) => id !== undefined && id === seen.id);
+    if (renamed !== undefined && (await new FileBytes(this.store, renamed).begins(seen))) return [renamed, seen];
+    const [copy, size = 0] = (await this.rotation?.copyAmong(all, name, seen)) ?? [];
+    if (copy !== undefined) {
+      if (size >= seen.size) return [copy, seen];
+      const print = compressionOf(copy.name) ? seen.print : await new FileBytes(this.store, copy).print(size);
+      return [copy, { ...seen, size, print, read: Math.min(size, seen.read) }];
     }
-    this.state = await this.seen.record(this.state, changes, data);
+    if (entry?.size === 0) return void notify(`${path} is empty now, so what had not been read of it is left out.`);
+    const remedy = 'Put it back, or put an empty file there to go on without it.';
+    throw new FiresteelError('INCONSISTENT', `${path} has changed or gone before its batch was done. ${remedy}`);
+  }
+
+  private async holdAgain({ reads, changes }: Range): Promise<void> {
+    const after = new Map(changes);
+    for (let searches = 1; ; searches++) {
+      this.held.clear();
+      try {
+        for (const [name, start] of reads) {
+          const [entry, seen] = (await this.find(name, after.get(name) as Seen)) ?? [];
+          if (entry !== undefined && seen !== undefined) await this.hold(entry, name, start, seen, true);
+        }
+        return;
+      } catch (error) {
+        if (searches === MAX_SEARCHES) throw error;
+      }
+    }
+  }
+
+  async read(range: Range, { sc, data, isReplay }: RunningBatch): Promise<RDD<unknown>> {
+    const { call, how, held } = this;
+    if (isReplay) await this.holdAgain(range);
+    this.state = { ...(await this.seen.record(this.state, range.changes, data)), folderId: range.folderId };
     if (held.paths.length === 0) return sc.emptyRDD();
-    if (typeof how === 'function') return new RDD(lineageOf(call, how(held.paths), sc.driver));
-    return rangesRdd(sc, call, held.splits(parallelism ?? sc.defaultParallelism), 'text', {
-      ...how,
-      isCutAtLines: true,
-    });
+    if (typeof how === 'function') return this.readWhole(how, sc);
+    const [splits, format] = [held.splits(range.parallelism ?? sc.defaultParallelism), { ...how, isCutAtLines: true }];
+    if (held.isOrdinary) return rangesRdd(sc, call, splits, 'text', format);
+    return new RDD(
+      operator([descriptions(sc, call, splits).lineage], call, kernels.readTextRanges, [format], 'source'),
+    );
+  }
+
+  /** The user's reader looks at its files only when it is first used. By then others could have their names. */
+  private async readWhole(read: (paths: string[]) => RDD<unknown>, sc: Context): Promise<RDD<unknown>> {
+    const lineage = lineageOf(this.call, read(this.held.paths), sc.driver);
+    await lineage.shape();
+    if (this.rotation !== undefined && (await this.hasMoved())) throw hasChanged(`A file in ${this.root}`);
+    return new RDD(lineage);
+  }
+
+  hasMoved(): Promise<boolean> {
+    return this.held.haveMoved(this.store);
   }
 
   async release(): Promise<void> {

@@ -3,9 +3,10 @@
 import { FiresteelError } from '../../common/errors.js';
 import { notify } from '../../common/text.js';
 import { filesIn, isHidden } from '../../io/listing.js';
-import { childOf, namesBelow } from '../../stores/paths.js';
+import { childOf, isRemote, namesBelow } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
-import type { Change, Seen, SeenFiles } from './seen-files.js';
+import { earlierNamesOf, lastNameOf } from './rotated-names.js';
+import { type Change, lost, type Seen, type SeenFiles } from './seen-files.js';
 
 /** What programs call a file until they have finished it. */
 const UNFINISHED = /(\.(tmp|temp|part|partial|filepart|crdownload|swp|inprogress|_COPYING_)|~)$/i;
@@ -27,13 +28,38 @@ export class FolderWatch {
   private readonly said: Set<string> = new Set();
   private problems: Set<string> = new Set();
   private thoroughMs = -Infinity;
+  /** The names in the latest listing, and the last names of the logs that its new files may have been rotated from. */
+  private present: Set<string> = new Set();
+  private rotated: Set<string> = new Set();
+  private folderId: string | undefined;
   private turns: Iterator<string> | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly root: string,
     private readonly seen: SeenFiles,
+    private knownFolderId: string | undefined,
   ) {}
+
+  /** Whether the folder is not, or may not be, the one that the records are from. Its files all have new ids then. */
+  get hasMoved(): boolean {
+    return this.folderId !== this.knownFolderId;
+  }
+
+  /** Called when every file of a listing has been looked at. It gives the id of the folder that the records are from. */
+  settleFolder(): string | undefined {
+    this.knownFolderId = this.folderId ?? this.knownFolderId;
+    return this.knownFolderId;
+  }
+
+  isListed(name: string): boolean {
+    return this.present.has(name);
+  }
+
+  /** Whether a new file is named as if the log of this name had been rotated. */
+  hasRotated(name: string): boolean {
+    return this.rotated.has(lastNameOf(name));
+  }
 
   noteGrowth(name: string): void {
     this.lively.set(name, performance.now());
@@ -92,8 +118,8 @@ export class FolderWatch {
     return [...files.values()];
   }
 
-  async withId(id: string): Promise<Found | undefined> {
-    return (await this.list(() => true, new Set())).find((file) => file.id === id);
+  everything(): Promise<Found[]> {
+    return this.list(() => true, new Set());
   }
 
   /** Lets each record follow its file: to a new name, or to none. */
@@ -109,12 +135,12 @@ export class FolderWatch {
       else if (old.lostMs === undefined && (isReplaced || !present.has(name))) {
         // What has taken its name may be a longer copy, which its contents will show.
         moves.set(name, isReplaced ? { ...old, id: undefined } : null);
-        if (old.id !== undefined) moves.set(`/${old.id}`, { ...old, lostMs: Date.now() });
+        if (!isRemote(this.root)) moves.set(...lost(name, old));
       }
     }
     for (const { name, id } of found) {
       const old = seen.nameOf(id) ?? name;
-      if (old !== name) moves.set(name, { ...(seen.get(old) as Seen), lostMs: undefined });
+      if (old !== name) moves.set(name, { ...(seen.get(old) as Seen), lostMs: undefined, was: undefined });
     }
     return moves;
   }
@@ -122,10 +148,11 @@ export class FolderWatch {
   /** The files that may have something to read, oldest first, and the changes for those that have gone or been renamed. */
   async look(isThorough: boolean = performance.now() - this.thoroughMs > THOROUGH_MS): Promise<[Found[], Change[]]> {
     const { seen, root } = this;
-    const folder = this.store.kind === 'folders' ? await this.store.stat(root) : { isFolder: true };
+    const folder = this.store.kind === 'folders' ? await this.store.stat(root) : undefined;
     if (folder?.isFolder === false)
       throw new FiresteelError('BAD_INPUT', `${root} is not a folder. Give the folder that files will come to.`);
-    if (folder === undefined) {
+    this.folderId = idOf(folder);
+    if (folder === undefined && this.store.kind === 'folders') {
       this.sayOnce(`waiting for the folder ${root}, which does not exist.`);
       return [[], []];
     }
@@ -133,6 +160,7 @@ export class FolderWatch {
     const isLookedAt = (name: string): boolean =>
       isThorough || chosen.has(name) || (seen.get(name)?.isAway ?? !seen.has(name));
     const found = await this.distinct(await this.list(isLookedAt, present));
+    this.present = present;
     // An empty folder may be a disk that is not mounted, whose files are going to come back.
     if (present.size === 0) {
       for (const [, old] of seen) old.isAway = true;
@@ -142,9 +170,12 @@ export class FolderWatch {
     // Logs are rotated by several renames, which may not be over.
     const isShifted = found.some(({ name }) => moves.has(name));
     if (isShifted && !isThorough) return this.look(true);
+    const unknown = found.filter(({ name, id, version }) => seen.get(seen.nameOf(id) ?? name)?.version !== version);
+    this.rotated = new Set(unknown.flatMap(({ name, id }) => earlierNamesOf(lastNameOf(name), id === undefined)));
     if (isThorough) {
       this.thoroughMs = isShifted ? -Infinity : performance.now();
-      for (const [name, { lostMs = Infinity }] of seen) if (Date.now() - lostMs > THOROUGH_MS) moves.set(name, null);
+      for (const [name, { lostMs = Infinity, was = '' }] of seen)
+        if (Date.now() - lostMs > THOROUGH_MS && !this.hasRotated(was)) moves.set(name, null);
     }
     return [found.sort((a, b) => a.modifiedMs - b.modifiedMs), [...moves]];
   }

@@ -91,6 +91,7 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
       }
       // What comes as the stream stops is still logged, for the next run.
       this.take(log, signal.aborted ? Infinity : this.limit - this.heldRows);
+      if (this.isClosed) await log.seal();
       if (performance.now() - turnMs < YIELD_MS) continue;
       await setImmediate();
       turnMs = performance.now();
@@ -101,7 +102,6 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
     const rows = this.extra.splice(0, Math.max(1, most));
     if (rows.length > 0) log.append(rows);
     this.heldRows += rows.length;
-    if (this.isClosed) log.close();
   }
 
   async plan(limit: number): Promise<Intake<string[]>> {
@@ -142,7 +142,7 @@ export class ReceiverSource implements Source<string[]>, Memory<string[]> {
   /** A generator that is waiting ends only when it next yields, and is not waited for. */
   async close(): Promise<void> {
     this.isClosed = true;
-    this.log?.close();
     this.iterator?.return?.().catch(() => {});
+    await this.log?.seal();
   }
 }

@@ -1,12 +1,11 @@
-// Rows that have been received, in segments of the checkpoint folder. A batch's input is some segments.
+// Rows that have been received, in segments of the checkpoint folder. A batch's input is some segments, each of which is
+// frames as in `log-frames.ts`, of rows as `codec/value-writer.ts` encodes them, with names for their classes.
 //
-//   segment   frames, of which a crash may have cut the last short
-//   frame     i32 length, i32 CRC-32, then rows as `codec/value-writer.ts` encodes them, with names for their classes
-//
-// A local segment is added to as rows come. Other stores cannot append, so there it is written when it is sealed.
+// A local segment is added to as rows come, under a name that ends in `.open`. A crash may cut that one short. When it
+// is sealed, its name ends in its size instead, so that any loss shows. Other stores cannot append, so there it is
+// written only then. The names of version 1 have neither ending.
 import { randomBytes } from 'node:crypto';
-import { closeSync, openSync } from 'node:fs';
-import { crc32 } from 'node:zlib';
+import { closeSync, openSync, renameSync } from 'node:fs';
 import { SLACK } from '../../codec/bytes.js';
 import { describeType, Refusal } from '../../codec/refusal.js';
 import { ValueReader } from '../../codec/value-reader.js';
@@ -14,17 +13,18 @@ import { ValueWriter } from '../../codec/value-writer.js';
 import { FiresteelError } from '../../common/errors.js';
 import { writeFully } from '../../common/files.js';
 import { childOf, isRemote, nameOf } from '../../stores/paths.js';
-import { type Entry, removeFile, type Store, writeWhole } from '../../stores/store.js';
-import { flush } from '../checkpoint/data-folder.js';
+import { type Entry, joined, removeFile, type Store, writeWhole } from '../../stores/store.js';
+import { damagedFile, flush } from '../checkpoint/data-folder.js';
 import type { Class } from '../graph.js';
+import { type Frames, framesIn, HEADER_BYTES, versionOneFramesIn, writeHeader } from './log-frames.js';
 
-const HEADER_BYTES = 8;
+const OPEN = '.open';
 
 export class WriteAheadLog {
   private readonly values: ValueWriter;
-  /** The segments that this run has sealed, until they are read. */
+  /** The segments that this run has sealed, until they are removed. */
   private readonly sealed: Map<string, Uint8Array> = new Map();
-  private open: { name: string; fd?: number } | undefined;
+  private open: { stem: string; size: number; fd?: number } | undefined;
   private nextNumber = 0;
 
   /** Without a `folder`, it keeps rows only in memory. */
@@ -60,7 +60,18 @@ export class WriteAheadLog {
     const entries: Entry[] = await this.store.list(this.folder, (name) => /^\d{15}-/.test(name));
     const names = entries.map(({ path }) => nameOf(path)).sort();
     this.nextNumber = Number.parseInt(names.at(-1) ?? '-1', 10) + 1;
+    for (const [i, name] of names.entries()) if (name.endsWith(OPEN)) names[i] = await this.sealTorn(name);
     return names;
+  }
+
+  /** Seals a segment that a crash left open, at the end of its last whole frame. */
+  private async sealTorn(name: string): Promise<string> {
+    const frames = framesIn(await this.bytesOf(name));
+    if (frames === undefined) throw damagedFile(this.pathOf(name));
+    const sealed = `${name.slice(0, -OPEN.length)}.${frames.at(-1)?.[1] ?? 0}`;
+    if (this.store.kind === 'folders') await this.store.rename(this.pathOf(name), this.pathOf(sealed));
+    for (const path of [this.pathOf(sealed), this.folder as string]) flush(path);
+    return sealed;
   }
 
   append(rows: unknown[]): void {
@@ -72,45 +83,49 @@ export class WriteAheadLog {
       out.length = start;
       throw error;
     }
-    out.view.setInt32(start, out.length - start - HEADER_BYTES, true);
-    out.view.setInt32(start + 4, crc32(out.bytes.subarray(start + HEADER_BYTES, out.length)), true);
-    this.open ??= { name: `${String(this.nextNumber++).padStart(15, '0')}-${randomBytes(4).toString('hex')}` };
-    if (this.folder === undefined || isRemote(this.folder)) return;
-    this.open.fd ??= openSync(this.pathOf(this.open.name), 'wx');
-    writeFully(this.open.fd, out.bytes.subarray(start, out.length));
+    const frame = out.bytes.subarray(start, out.length);
+    writeHeader(frame);
+    this.open ??= { stem: `${String(this.nextNumber++).padStart(15, '0')}-${randomBytes(4).toString('hex')}`, size: 0 };
+    if (this.folder !== undefined && !isRemote(this.folder)) {
+      this.open.fd ??= openSync(this.pathOf(this.open.stem + OPEN), 'wx');
+      writeFully(this.open.fd, frame);
+    }
+    this.open.size += frame.length;
   }
 
   /** Ends the open segment, if there is one, and gives its name. */
   async seal(): Promise<string[]> {
     const { open, folder, store } = this;
     if (open === undefined) return [];
-    const bytes = this.values.out.take();
-    this.close();
-    this.sealed.set(open.name, bytes);
-    if (folder !== undefined && isRemote(folder)) await writeWhole(store, this.pathOf(open.name), bytes);
-    else if (folder !== undefined) for (const path of [this.pathOf(open.name), folder]) flush(path);
-    return [open.name];
+    const [name, bytes] = [`${open.stem}.${open.size}`, this.values.out.take()];
+    this.open = undefined;
+    this.sealed.set(name, bytes);
+    if (open.fd !== undefined) {
+      closeSync(open.fd);
+      // The name may promise the size only once the bytes are on the disk.
+      flush(this.pathOf(open.stem + OPEN));
+      renameSync(this.pathOf(open.stem + OPEN), this.pathOf(name));
+      flush(folder as string);
+    } else if (folder !== undefined) await writeWhole(store, this.pathOf(name), bytes);
+    return [name];
   }
 
   private async bytesOf(name: string): Promise<Buffer> {
-    const chunks = this.sealed.has(name) ? [this.sealed.get(name) as Uint8Array] : [];
-    if (!this.sealed.delete(name)) {
-      const entry = await this.store.stat(this.pathOf(name));
-      if (entry === undefined) throw this.damaged(name, 'is missing');
-      for await (const chunk of this.store.read(entry, 0, entry.size)) chunks.push(chunk);
-    }
-    return Buffer.concat([...chunks, Buffer.alloc(SLACK)]);
+    const entry = await this.store.stat(this.pathOf(name));
+    if (entry === undefined) throw damagedFile(this.pathOf(name), 'is missing');
+    return joined(this.store.read(entry, 0, entry.size));
   }
 
-  private damaged(name: string, problem: string): FiresteelError {
-    return new FiresteelError(
-      'BAD_INPUT',
-      `${this.pathOf(name)} ${problem}. Restore the whole checkpoint folder from a copy.`,
-    );
+  private framesOf(name: string, bytes: Buffer): Frames {
+    const [, size] = name.split('.');
+    const frames = size === undefined ? versionOneFramesIn(bytes) : framesIn(bytes.subarray(0, Number(size)));
+    if (frames !== undefined && (size === undefined || (frames.at(-1)?.[1] ?? 0) === Number(size))) return frames;
+    throw damagedFile(this.pathOf(name), bytes.length < Number(size) ? 'has been cut short' : 'is damaged');
   }
 
   async rowsOf(name: string): Promise<unknown[]> {
-    const bytes = await this.bytesOf(name);
+    const stored = this.sealed.get(name) ?? (await this.bytesOf(name));
+    const bytes = Buffer.concat([stored], stored.length + SLACK);
     const find = (wanted: unknown): object => {
       const type = this.classes.find((known) => known.name === wanted);
       if (type !== undefined) return type;
@@ -119,30 +134,18 @@ export class WriteAheadLog {
         `Received rows have the class ${wanted}. Give the StreamingContext { classes: [${wanted}] }.`,
       );
     };
-    const [values, rows, size] = [new ValueReader({ find }), [] as unknown[], bytes.length - SLACK];
-    const input = values.input.reset(bytes, size);
-    while (input.position + HEADER_BYTES <= size) {
-      const [length, checksum] = [input.int32(), input.int32()];
-      const end = input.position + length;
-      if (length <= 0 || end > size) break;
-      if ((crc32(bytes.subarray(input.position, end)) | 0) !== checksum) {
-        if (bytes.subarray(end).some((byte) => byte !== 0)) throw this.damaged(name, 'is damaged');
-        break;
-      }
-      while (input.position < end) rows.push(values.read());
-    }
+    const [values, rows] = [new ValueReader({ find }), [] as unknown[]];
+    const input = values.input.reset(bytes, stored.length);
+    for (const [start, end] of this.framesOf(name, bytes.subarray(0, stored.length)))
+      for (input.position = start; input.position < end; ) rows.push(values.read());
     return rows;
   }
 
   async remove(names: string[]): Promise<void> {
     const { store } = this;
+    for (const name of names) this.sealed.delete(name);
     for (const path of this.folder === undefined ? [] : names.map((name) => this.pathOf(name)))
       await removeFile(store, path);
     if (this.folder !== undefined && names.length > 0) flush(this.folder);
-  }
-
-  close(): void {
-    if (this.open?.fd !== undefined) closeSync(this.open.fd);
-    this.open = undefined;
   }
 }

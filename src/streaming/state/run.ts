@@ -6,13 +6,12 @@
 import { crc32 } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { ByteReader, ByteWriter } from '../../codec/bytes.js';
-import { FiresteelError } from '../../common/errors.js';
 import { KB, MB } from '../../common/text.js';
 import { type NewFile, newFile } from '../../io/new-file.js';
 import { OpenFile } from '../../io/open-file.js';
 import type { TaskEnv } from '../../kernels/task-env.js';
 import { childOf } from '../../stores/paths.js';
-import { type DataFile, type DataPlace, inputOf, newDataName } from '../checkpoint/data-folder.js';
+import { type DataFile, type DataPlace, damagedFile, inputOf, newDataName } from '../checkpoint/data-folder.js';
 
 const MAGIC = Buffer.from('FSSTATE1');
 const TAIL_BYTES = 8;
@@ -143,12 +142,10 @@ export class RunCursor implements Cursor {
   }
 
   private checked(start: number, end: number, checksum: number): Buffer {
-    const bytes = start >= 0 && start <= end ? this.bytesAt(start, end) : undefined;
+    // Nothing is stored empty. A tail of zeros would describe an empty index, with the right checksum.
+    const bytes = start >= 0 && start < end ? this.bytesAt(start, end) : undefined;
     if (bytes !== undefined && (crc32(bytes) | 0) === checksum) return bytes;
-    throw new FiresteelError(
-      'BAD_INPUT',
-      `${this.file.path} is damaged. Restore the whole checkpoint folder from a copy.`,
-    );
+    throw damagedFile(this.file.path);
   }
 
   private readIndex(): Index {
