@@ -86,7 +86,7 @@ async function checkRotations(numRuns) {
 
 test(
   'every line is read once, whenever batches, failures and restarts come in a rotation',
-  () => checkRotations(Number(process.env.ROTATIONS ?? 20)),
+  () => checkRotations(20),
   180_000,
 );
 
@@ -128,13 +128,13 @@ test('the zeros that a writer leaves when its log is emptied under it are no par
   const [reader, fd] = [await logReader(sc, dir), fs.openSync(join(dir, 'app.log'), 'w')];
   onTestFinished(() => fs.closeSync(fd));
   const written = [];
-  for (let count = 1; count <= 3; count++) {
+  for (let count = 1; count <= 4; count++) {
     for (const part of 'abc') {
       written.push(`${count}${part.repeat(100_000)}`);
       fs.writeSync(fd, `${written.at(-1)}\n`);
-      if (part !== 'c') await reader.tick();
+      if (part !== 'c' && count < 4) await reader.tick();
     }
-    rotateAtOnce(dir, count, { copytruncate: true, compress: count === 3 });
+    rotateAtOnce(dir, count, { copytruncate: true, compress: count >= 3 });
   }
   await reader.tick();
   const short = (line) => `${line.slice(0, 2)} ${line.length}`;

@@ -9,7 +9,7 @@ import { compressionOf } from '../../io/compression.js';
 import { expandBzip2, expandZstd, loadZstdDecoder } from '../../io/decompress.js';
 import { checkUnchanged, openInput } from '../../stores/local.js';
 import type { Entry } from '../../stores/store.js';
-import { END_BYTES, headOf, printOf } from './file-bytes.js';
+import { END_BYTES, FIRST_BYTES, headOf, MIN_ZEROS, printOf, zerosIn } from './file-bytes.js';
 
 const CHUNK_BYTES = 256 * KB;
 
@@ -17,6 +17,7 @@ const CHUNK_BYTES = 256 * KB;
 export interface Prints {
   size: number;
   head: string;
+  zeros?: number;
   /** By the length of the part that each is of. */
   prints: Map<number, string>;
 }
@@ -51,7 +52,7 @@ async function* expandedChunks(entry: Entry): AsyncGenerator<Buffer> {
 
 /**
  * Reads through the text for the prints of its first `lengths` bytes, and of all of it. It gives up early, with
- * `undefined`, on a text whose head is not wanted.
+ * `undefined`, on a text whose head is not wanted, unless zeros come before that.
  */
 export async function expandedPrints(
   entry: Entry,
@@ -63,18 +64,26 @@ export async function expandedPrints(
   /** The latest chunk, after enough of those before it. */
   let recent = Buffer.alloc(0);
   let size = 0;
+  let zeros = 0;
+  /** The first bytes after the zeros. */
+  let lead = Buffer.alloc(0);
+  const isPadded = (): boolean => zeros >= MIN_ZEROS;
   const printAt = (length: number): string => {
     const end = recent.length - (size - length);
     return printOf(length, first.subarray(0, length), recent.subarray(Math.max(0, end - END_BYTES), end));
   };
   for await (const chunk of expandedChunks(entry)) {
-    if (first.length < END_BYTES) {
-      first = Buffer.concat([first, chunk.subarray(0, END_BYTES - first.length)]);
-      if (first.length === END_BYTES && !isWanted(headOf(first))) return undefined;
+    if (size < END_BYTES) first = Buffer.concat([first, chunk.subarray(0, END_BYTES - size)]);
+    if (lead.length < FIRST_BYTES) {
+      const skipped = lead.length === 0 ? zerosIn(chunk) : 0;
+      zeros += skipped;
+      lead = Buffer.concat([lead, chunk.subarray(skipped, skipped + FIRST_BYTES)]);
+      if (lead.length >= FIRST_BYTES && !isPadded() && !isWanted(headOf(first))) return undefined;
     }
     recent = Buffer.concat([recent.subarray(-END_BYTES), chunk]);
     size += chunk.length;
     for (const length of lengths) if (length <= size && !prints.has(length)) prints.set(length, printAt(length));
   }
-  return { size, head: headOf(first), prints: prints.set(size, printAt(size)) };
+  prints.set(size, printAt(size));
+  return isPadded() ? { size, prints, head: headOf(lead), zeros } : { size, prints, head: headOf(first) };
 }

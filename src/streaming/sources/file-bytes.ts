@@ -16,18 +16,31 @@ const TAIL_BYTES = 64 * KB;
 const HEAD_BYTES = 16;
 const LINE_BREAKS: Record<string, Buffer> = { 'utf-16le': Buffer.from([10, 0]), 'utf-16be': Buffer.from([0, 10]) };
 
-const FIRST_LINE_BYTES = 256;
+export const FIRST_BYTES = 256;
 /** Fewer zeros than this may be the start of a character. */
-const MIN_ZEROS = 4;
+export const MIN_ZEROS = 4;
 
 /** A digest of the two ends of `size` bytes. */
 export function printOf(size: number, first: Buffer, last: Buffer): string {
   return hash('sha1', size > END_BYTES ? Buffer.concat([first, last]) : first, 'base64').slice(0, 12);
 }
 
-/** A digest of the first line, or of the start of a long one. */
+/** From the first bytes after any leading zeros: a digest of the first line, and one of `FIRST_BYTES` if there are so many. */
 export function headOf(first: Buffer): string {
-  return hash('sha1', first.toString('latin1', 0, FIRST_LINE_BYTES).split(/[\r\n]/, 1)[0], 'base64').slice(0, 8);
+  const text = first.toString('latin1', 0, FIRST_BYTES);
+  const parts = [text.split(/[\r\n]/, 1)[0], ...(text.length === FIRST_BYTES ? [text] : [])];
+  return parts.map((part) => hash('sha1', part, 'base64').slice(0, 6)).join('');
+}
+
+/** Whether one of two texts may be the start of the other, by their heads. */
+export function headsAgree(a: string, b: string): boolean {
+  return a.startsWith(b) || b.startsWith(a);
+}
+
+/** How many zeros a chunk starts with. */
+export function zerosIn(chunk: Uint8Array): number {
+  if (chunk[0] !== 0) return 0;
+  return Buffer.alloc(chunk.length).equals(chunk) ? chunk.length : chunk.findIndex((byte) => byte !== 0);
 }
 
 export class FileBytes {
@@ -48,7 +61,7 @@ export class FileBytes {
   }
 
   private async firstBytes(): Promise<Buffer> {
-    this.first ??= await this.between(0, FIRST_LINE_BYTES);
+    this.first ??= await this.between(0, FIRST_BYTES);
     return this.first;
   }
 
@@ -62,17 +75,19 @@ export class FileBytes {
     return this.entry.size >= size && (await this.print(size)) === print;
   }
 
-  async head(): Promise<string> {
-    return headOf(await this.firstBytes());
+  async head(knownZeros?: number): Promise<string> {
+    const zeros = knownZeros ?? (await this.leadingZeros());
+    return headOf(await (zeros === undefined ? this.firstBytes() : this.between(zeros, zeros + FIRST_BYTES)));
   }
 
   /** A program that goes on writing at its old offset, after its log has been emptied, leaves zeros up to there. */
   async leadingZeros(): Promise<number | undefined> {
-    if (!(await this.firstBytes()).subarray(0, MIN_ZEROS).equals(Buffer.alloc(MIN_ZEROS))) return undefined;
+    if (zerosIn(await this.firstBytes()) < MIN_ZEROS) return undefined;
     let zeros = 0;
     for await (const chunk of this.chunks(0, this.entry.size)) {
-      if (!Buffer.alloc(chunk.length).equals(chunk)) return zeros + chunk.findIndex((byte) => byte !== 0);
-      zeros += chunk.length;
+      const count = zerosIn(chunk);
+      zeros += count;
+      if (count < chunk.length) break;
     }
     return zeros;
   }

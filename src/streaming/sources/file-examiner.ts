@@ -4,6 +4,7 @@ import { FiresteelError } from '../../common/errors.js';
 import { notify } from '../../common/text.js';
 import { isSplittableEncoding } from '../../formats/text/text-file.js';
 import { compressionOf } from '../../io/compression.js';
+import { hasChanged } from '../../stores/errors.js';
 import { isRemote } from '../../stores/paths.js';
 import type { Store } from '../../stores/store.js';
 import { END_BYTES, FileBytes } from './file-bytes.js';
@@ -101,14 +102,16 @@ export class FileExaminer {
     if (relation === undefined) return this.grown(file, undefined, isQuiet);
     if (relation.kind === 'tooEarly') return TOO_EARLY;
     if (relation.kind === 'copy') return this.settled(file, { isCopy: true });
+    const withRest = (rest: Seen['rest']): Promise<Seen> => this.settled(file, { isSealed: true, isUncut: true, rest });
+    if (relation.kind === 'padded')
+      return withRest({ start: relation.zeros, end: relation.size, zeros: relation.zeros });
     const { key, seen, size } = relation;
     if (seen.isSealed && seen.read > 0 && size > seen.size && !seen.isCopy) throw hasGrown(file.path);
     const { read, sum, zeros } = seen;
     let heir: Seen;
     if (read >= size)
       heir = await this.settled(file, { isSealed: seen.isSealed || this.isWhole(file.path) || undefined });
-    else if (this.isWhole(file.path))
-      heir = await this.settled(file, { isSealed: true, isUncut: true, rest: { start: read, end: size, zeros } });
+    else if (this.isWhole(file.path)) heir = await withRest({ start: read, end: size, zeros });
     else {
       // A rotated file is finished, so its last line does not have to wait.
       heir = { ...((await this.grown(file, undefined, true)) as Seen), read, sum };
@@ -127,20 +130,24 @@ export class FileExaminer {
     const size = isQuiet ? file.size : lineEnd;
     if (size <= (old?.size ?? 0)) return undefined;
     if (old !== undefined) this.watch.noteGrowth(file.name);
+    // The print comes first and is checked once the text is held, which shows that all between is of one file.
+    const print = await bytes.print(size);
+    if (old !== undefined && !(await bytes.begins(old))) throw hasChanged(path);
     const isCuttable = encoding !== undefined && isSplittableEncoding(encoding);
     const isLocal = !isRemote(path);
+    const zeros = old === undefined && isLocal && isCuttable ? await bytes.leadingZeros() : old?.zeros;
     return {
       size,
       read: old?.read ?? 0,
       version: size === file.size ? version : '',
-      print: await bytes.print(size),
+      print,
       id,
       ...(isLocal && {
         sum: old === undefined ? 0 : old.sum,
-        head: await bytes.head(),
+        head: await bytes.head(zeros),
         writtenMs: Math.ceil(file.modifiedMs),
       }),
-      ...(isLocal && isCuttable && { zeros: old === undefined ? await bytes.leadingZeros() : old.zeros }),
+      zeros,
       ...(old !== undefined && { hasGrown: true }),
       ...(size > lineEnd && { isSealed: true }),
       ...(!isCuttable && { isUncut: true }),

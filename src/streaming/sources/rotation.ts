@@ -4,28 +4,30 @@ import { compressionOf } from '../../io/compression.js';
 import { childOf } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
 import { expandedPrints, type Prints } from './expanded-text.js';
-import { FileBytes } from './file-bytes.js';
+import { FileBytes, headsAgree } from './file-bytes.js';
 import type { Found } from './folder-watch.js';
 import { earlierNamesOf, lastNameOf } from './rotated-names.js';
 import type { PendingChanges, Seen } from './seen-files.js';
 
 /** The longest that may pass between the end of a copy and the emptying of its log. */
-const MAX_TRUNCATE_MS = 60_000;
+const MAX_TRUNCATE_MS = 10_000;
 
 /** How a new file is related to one that is known. */
 export type Relation =
   /** The log still has all that the file has, and has not been read that far. Or one of the two is changing. */
   | { kind: 'tooEarly' }
+  /** It is a compressed log that no batch has seen, and zeros come before its first line. */
+  | { kind: 'padded'; size: number; zeros: number }
   /** Every line of the file has been read. */
   | { kind: 'copy' }
   /** The log has gone, or has been emptied. The file begins with all that `seen` counts, and its text has `size` bytes. */
   | { kind: 'heir'; key: string; seen: Seen; size: number };
 
-/** A file that exists, and how much of its present contents batches have had. */
+/** A file that exists, and the record of its present contents if batches have had any. */
 interface Original {
   entry: Entry;
   head: string;
-  read: number;
+  seen: Seen | undefined;
 }
 
 /** The logs that a file may be from: those that are there, and the records of those that have gone or been emptied. */
@@ -46,7 +48,7 @@ function isCompressedFrom({ path }: Entry, original: Entry): boolean {
 function isEarlyCopy(file: Entry, text: Prints, seen: Seen): boolean {
   const { writtenMs = -Infinity } = seen;
   const isAboutThen = madeMsOf(file) <= writtenMs && writtenMs <= file.modifiedMs + MAX_TRUNCATE_MS;
-  return text.size < seen.size && text.head === seen.head && isAboutThen;
+  return text.size < seen.size && isAboutThen && seen.head?.startsWith(text.head) === true;
 }
 
 export class Rotation {
@@ -65,7 +67,7 @@ export class Rotation {
     isExpanded: boolean,
     known: Pick<Seen, 'size' | 'head'>[],
   ): Promise<Prints | undefined> {
-    const isWanted = (head: string): boolean => known.some((seen) => (seen.head ?? head) === head);
+    const isWanted = (head: string): boolean => known.some((seen) => headsAgree(seen.head ?? head, head));
     const lengths = known.map(({ size }) => size);
     if (isExpanded) return expandedPrints(file, lengths, isWanted);
     const bytes = new FileBytes(this.store, file);
@@ -112,7 +114,7 @@ export class Rotation {
       if (seen !== undefined && !isIntact && (seen.id !== undefined || file.id === undefined)) gone.push([name, seen]);
       // A copy is made after its original. A compressed one may carry the original's own time.
       if (bytes !== undefined && (isCompressedFrom(file, bytes.entry) || (bytes.entry.bornMs ?? 0) <= madeMsOf(file)))
-        originals.push({ entry: bytes.entry, head: await bytes.head(), read: isIntact ? seen.read : 0 });
+        originals.push({ entry: bytes.entry, head: await bytes.head(), seen: isIntact ? seen : undefined });
     }
     return { originals, gone };
   }
@@ -131,6 +133,9 @@ export class Rotation {
     try {
       const candidates = await this.candidatesFor(file, known, isListed, looked);
       const relation = await this.compare(file, candidates);
+      // A log may have been emptied while it was compared.
+      for (const { entry, seen } of candidates.originals)
+        if (seen !== undefined && !(await new FileBytes(this.store, entry).begins(seen))) return { kind: 'tooEarly' };
       // A copy that was under way when it was listed may have been finished since, and its original emptied.
       return candidates.gone.length > 0 && (await hasChanged(file)) ? { kind: 'tooEarly' } : relation;
     } catch (error) {
@@ -155,6 +160,7 @@ export class Rotation {
       }
       const relation = text && (await this.closestOf(file, text, gone, originals));
       if (relation !== undefined) return relation;
+      if (text?.zeros !== undefined) return { kind: 'padded', size: text.size, zeros: text.zeros };
     }
     return undefined;
   }
@@ -168,17 +174,18 @@ export class Rotation {
   ): Promise<Relation | undefined> {
     const { size } = text;
     const matches: [read: number, relation: Relation][] = [];
+    const isContained = (seen: Seen): boolean => text.prints.get(seen.size) === seen.print;
+    // An early copy is known only by its head, which the logs of one program may share. So a whole match comes first.
+    const mayBeEarly = !gone.some(([, seen]) => isContained(seen) && !seen.isCopy);
     for (const [key, seen] of gone) {
-      if (text.prints.get(seen.size) === seen.print) matches.push([seen.read, { kind: 'heir', key, seen, size }]);
-      else if (isEarlyCopy(file, text, seen) && seen.read >= size) matches.push([size, { kind: 'copy' }]);
-      else if (isEarlyCopy(file, text, seen)) matches.push([seen.read, { kind: 'heir', key, seen, size }]);
+      const isEarly = mayBeEarly && isEarlyCopy(file, text, seen);
+      if (isEarly && seen.read >= size) matches.push([size, { kind: 'copy' }]);
+      else if (isEarly || isContained(seen)) matches.push([seen.read, { kind: 'heir', key, seen, size }]);
     }
-    for (const { entry, head, read } of originals) {
-      const bytes = new FileBytes(this.store, entry);
-      if (await bytes.begins({ size, print: text.prints.get(size) as string }))
+    for (const { entry, seen } of originals) {
+      const read = seen?.read ?? 0;
+      if (await new FileBytes(this.store, entry).begins({ size, print: text.prints.get(size) as string }))
         matches.push([Math.min(read, size), { kind: read < size ? 'tooEarly' : 'copy' }]);
-      // The log has been emptied since it was found intact.
-      else if ((await bytes.head()) !== head) return { kind: 'tooEarly' };
     }
     return matches.sort(([a], [b]) => b - a)[0]?.[1];
   }
