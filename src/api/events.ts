@@ -148,7 +148,7 @@ export interface EventDetails {
     running: RunningTask[];
     caches: CacheUse[];
   };
-  /** A StreamingContext has committed a batch. `lateRows` are those that came after their event-time window had closed. */
+  /** A StreamingContext has committed a batch. `lateRows` are those that came after their event-time window had closed, or had an absurd time. */
   batchEnd: { batchId: number; batchMs: number; durationMs: number; sources: SourceProgress[]; lateRows: number };
   /** How a topology is doing. It comes about once a second, and once at its end. */
   topologySample: { name: string; isRunning: boolean; components: ComponentStats[] };

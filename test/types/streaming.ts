@@ -17,7 +17,7 @@ export const running: DStream<[string, number]> = pairs.mapWithState((word, one,
 });
 export const windows: DStream<WindowResult<string, number>> = ssc
   .kafkaStream({ brokers: 'host:9092', topics: 'a' })
-  .eventTimeWindows(({ timeMs }) => timeMs, { windowMs: 1000, delayMs: 0 })
+  .eventTimeWindows(({ timeMs }) => timeMs, { windowMs: 1000, delayMs: 0, idleMs: 5000 })
   .reduceByKey(
     ({ topic }) => [topic, 1],
     (a, b) => a + b,

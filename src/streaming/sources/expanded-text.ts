@@ -5,8 +5,8 @@ import { setImmediate } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { readFully } from '../../common/files.js';
 import { KB } from '../../common/text.js';
-import { compressionOf } from '../../io/compression.js';
-import { expandBzip2, expandZstd, loadZstdDecoder } from '../../io/decompress.js';
+import { type Compression, compressionOf } from '../../io/compression.js';
+import { expandChunks, loadDecoders } from '../../io/decompress.js';
 import { checkUnchanged, openInput } from '../../stores/local.js';
 import type { Entry } from '../../stores/store.js';
 import { END_BYTES, FIRST_BYTES, headOf, MIN_ZEROS, printOf, zerosIn } from './file-bytes.js';
@@ -37,15 +37,15 @@ function* storedChunks(entry: Entry): Generator<Buffer> {
 }
 
 async function* expandedChunks(entry: Entry): AsyncGenerator<Buffer> {
-  const compression = compressionOf(entry.path);
+  const compression = compressionOf(entry.path) as Compression;
   if (compression === 'gzip') {
     const stored = Readable.from(storedChunks(entry), { objectMode: false });
     return yield* pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
   }
-  if (compression === 'zstd') await loadZstdDecoder();
-  for (const chunk of (compression === 'zstd' ? expandZstd : expandBzip2)(storedChunks(entry))) {
+  await loadDecoders(compression);
+  for (const chunk of expandChunks(compression, storedChunks(entry))) {
     yield chunk;
-    // These two expand on the driver's own thread, which has heartbeats to send.
+    // These codecs expand on the driver's own thread, which has heartbeats to send.
     await setImmediate();
   }
 }

@@ -4,7 +4,7 @@ import { Decoder, type Encoding, encodingOf } from '../../formats/text/decoder.j
 import { LineSplitter, maxTextLengthOf } from '../../formats/text/line-splitter.js';
 import { isSplittableEncoding } from '../../formats/text/text-file.js';
 import { compressionOf } from '../../io/compression.js';
-import { loadZstdDecoder } from '../../io/decompress.js';
+import { loadDecoders } from '../../io/decompress.js';
 import { OpenFile } from '../../io/open-file.js';
 import type { FileRange } from '../../io/splits.js';
 import { readFiles } from '../../kernels/files.js';
@@ -30,6 +30,7 @@ function* linesIn(task: TaskEnv, { file, start, end, textStart = 0 }: TextRange,
   let offset = opened.compression === undefined ? Math.max(textStart, start - 1) : 0;
   let lastByte = 0;
   for (const chunk of opened.chunks(Math.min(offset, file.size))) {
+    if (chunk.length === 0) continue;
     if (decoder === undefined) {
       const [encoding, markBytes] = offset === 0 ? encodingOf(chunk, how.encoding) : [how.encoding, 0];
       decoder = new Decoder(file.path, { ...how, encoding });
@@ -52,7 +53,7 @@ function* linesIn(task: TaskEnv, { file, start, end, textStart = 0 }: TextRange,
     yield splitter.push(decoder.decode(chunk.subarray(from, to), false));
     if (to < chunk.length) break;
     offset += chunk.length;
-    lastByte = chunk.at(-1) ?? lastByte;
+    lastByte = chunk[chunk.length - 1];
   }
   yield splitter.push(decoder?.decode(Buffer.alloc(0), true) ?? '', true);
   opened.close();
@@ -61,7 +62,8 @@ function* linesIn(task: TaskEnv, { file, start, end, textStart = 0 }: TextRange,
 /** The one row of the input is the ranges of the partition. */
 export async function readTextRanges(task: TaskEnv, [input]: Input[], how: Encoding): Promise<Source> {
   const [ranges] = (await input.iterable(task.label)) as Iterable<TextRange[]>;
-  if (ranges.some(({ file }) => compressionOf(file.path) === 'zstd')) await loadZstdDecoder();
+  for (const codec of ranges.map(({ file }) => compressionOf(file.path)))
+    if (codec !== undefined && codec !== 'gzip') await loadDecoders(codec);
   const open = async (range: TextRange): Promise<Source> =>
     range.textStart === undefined ? readFiles(task, [range], 'text', how) : new ArraySource(linesIn(task, range, how));
   return chained(
