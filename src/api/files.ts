@@ -1,7 +1,7 @@
 import type { CsvSchema, NamesOfEveryColumn, Schema } from './schema.js';
 import type { Accumulator } from './shared.js';
 
-/** A file, a folder or a glob, or several: on a local disk, or at `s3://bucket/…` or `webhdfs://host:port/…`. */
+/** A file, a folder or a glob, or several: on a local disk, or at `s3://bucket/…`, `hdfs://nameservice/…` or `webhdfs://host:port/…`. */
 export type Paths = string | URL | readonly (string | URL)[];
 
 /** A Buffer, as far as the program's types know of one. */

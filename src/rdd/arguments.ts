@@ -82,9 +82,9 @@ export function checkStorePath(call: Call, path: string | URL): string {
   const text = path instanceof URL && path.protocol !== 'file:' ? decodeURIComponent(path.href) : path;
   if (typeof text !== 'string' || !isRemote(text) || text.startsWith('file://')) return checkPath(call, text);
   const { scheme, authority } = partsOf(text);
-  if (isKnownScheme(scheme) && authority !== '' && URL.canParse(`http://${authority}`)) return text;
-  const hdfs = scheme === 'hdfs' ? " (the NameNode's HTTP port, 9870 by default)" : '';
-  throw badArgument(call, `a local path, s3://bucket/… or webhdfs://host:port/…${hdfs}`, text);
+  if (isKnownScheme(scheme) && (authority === '' ? scheme === 'hdfs' : URL.canParse(`http://${authority}`)))
+    return text;
+  throw badArgument(call, 'a local path, s3://bucket/…, hdfs://nameservice/… or webhdfs://host:port/…', text);
 }
 
 export function checkNames(call: Call, option: string, names: readonly string[]): string[] {

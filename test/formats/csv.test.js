@@ -317,7 +317,7 @@ describe('writing', () => {
     const cellsOf = async (path) => (await sc.csvFile(path).collect()).map(({ a }) => a);
     expect(await cellsOf(fileOf(`a\n${cells[0]}\n`))).toEqual([cells[0]]);
     expect(await cellsOf(fileOf(await written(cells.map((a) => ({ a })))))).toEqual(cells);
-    // Version 0.1 put one apostrophe before each of these.
+    // Version 0.1.0 put one apostrophe before each of these.
     const old = cells.filter((cell) => !cell.startsWith('\u2060'));
     expect(await cellsOf(fileOf(`a\n'${old.join("\n'")}\n`, 'part-00000.csv'))).toEqual(old);
   });

@@ -10,7 +10,9 @@ export async function logReader(sc, dir, { isManual = true, onBatch = () => {}, 
   async function restart(whileStopped = () => {}) {
     await running?.ssc.stop();
     await whileStopped();
-    running = isManual ? manual(sc, { checkpointDir }) : { ssc: new StreamingContext(sc, { checkpointDir, batchMs: 5 }) };
+    running = isManual
+      ? manual(sc, { checkpointDir })
+      : { ssc: new StreamingContext(sc, { checkpointDir, batchMs: 5 }) };
     running.ssc.textFileStream(dir, options).foreachRDD(async (rdd, batch) => {
       await onBatch(batch);
       batches[batch.id] = await rdd.collect();

@@ -12,7 +12,6 @@ export class ArraySplitter {
   after: string | undefined;
   private depth = 0;
   private isInString = false;
-  private hasItems = false;
   /** The start of the current item, and a backslash whose next character has not come yet. */
   private partial = '';
   private held = '';
@@ -53,8 +52,9 @@ export class ArraySplitter {
       if (isClosing) this.depth--;
       if (isClosing ? this.depth > 0 : code !== COMMA || this.depth > 1) continue;
       const item = this.partial + text.slice(start, at);
-      if (this.hasItems || !isClosing || item.trim() !== '') items.push(item);
-      [this.partial, this.hasItems, start] = ['', true, at + 1];
+      // A comma after the last item loses nothing.
+      if (!isClosing || item.trim() !== '') items.push(item);
+      [this.partial, start] = ['', at + 1];
       if (isClosing) {
         this.after = text.slice(start);
         return items;
