@@ -2,6 +2,7 @@
 import type { Reader, RowWriter, WriterLoader } from '../formats/format.js';
 import { READERS, type ReadFormat, SCHEMA_READERS, WRITERS, type WriteFormat } from '../formats/index.js';
 import { asRecord } from '../formats/refusals.js';
+import { SchemaTooNarrow } from '../formats/schema/columns.js';
 import { conformed } from '../formats/schema/conform.js';
 import type { Part, Staging } from '../io/commit.js';
 import { compressionOf } from '../io/compression.js';
@@ -144,5 +145,23 @@ export async function saveFiles(
       finishFile();
       return parts;
     },
+  };
+}
+
+/** Like `saveFiles`, but it stops and gives `undefined` at the first row that the user's schema does not cover. */
+export async function trySaveFiles(task: TaskEnv, job: SaveJob): Promise<RowSink<SavedPart[] | undefined>> {
+  const sink = await saveFiles(task, job);
+  let isCovered = true;
+  return {
+    add(row: unknown): boolean {
+      try {
+        return sink.add(row);
+      } catch (error) {
+        if (!(error instanceof SchemaTooNarrow)) throw error;
+        isCovered = false;
+        return true;
+      }
+    },
+    finish: () => (isCovered ? sink.finish() : undefined),
   };
 }

@@ -1,6 +1,6 @@
 // Chooses the columns of an output. A column's type is the first of these that there is: the one in the user's `schema`,
 // the one in the table that is being added to, the one in a file that the job read, and the one that its values have.
-import type { Call } from '../closure/capture.js';
+import { type Call, capture } from '../closure/capture.js';
 import type { SchemaFormat } from '../formats/index.js';
 import { withDeclared } from '../formats/schema/declared.js';
 import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
@@ -10,12 +10,13 @@ import { type FileSchema, unifiedSchema } from '../formats/schema/unify.js';
 import { foldersOf, type Part } from '../io/commit.js';
 import { filesIn } from '../io/listing.js';
 import { planSplits } from '../io/splits.js';
+import type { SavedPart, SaveJob } from '../kernels/files.js';
 import * as kernels from '../kernels/index.js';
 import type { JobRunner } from '../plan/job-runner.js';
 import { storeOf } from '../stores/index.js';
 import { namesBelow, parentOf } from '../stores/paths.js';
 import { sourceSchemas, surveySchemas } from './file-schemas.js';
-import { runKernel } from './jobs.js';
+import { runJob, runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
 
 /** How a format that has types is given them. */
@@ -81,6 +82,25 @@ export async function findTypes(
   for (const [i, { schema }] of preferences.entries())
     type = withPreferred(type, schema, new Set(found.flatMap(({ misfits }) => [...misfits[i]])));
   return (declared === undefined ? type : withDeclared(type, declared)) as Struct;
+}
+
+/**
+ * Writes the rows in the user's schema alone, which saves a cache and a pass over them, or gives `undefined` if a row
+ * has more than that covers. A partial schema shows at the first row, so only one round of tasks is tried at first.
+ */
+export async function saveIfCovered(rows: Lineage, call: Call, job: SaveJob): Promise<SavedPart[] | undefined> {
+  const shipment = capture(call, [kernels.trySaveFiles, job]);
+  const partitions = [...Array((await rows.shape()).numPartitions).keys()];
+  const rounds = [partitions.splice(0, rows.runner.defaultParallelism), partitions];
+  const revisions: Set<number> = new Set();
+  const saved: (SavedPart[] | undefined)[] = [];
+  for (const round of rounds.filter(({ length }) => length > 0)) {
+    const result = await runJob(rows, call, { kind: 'kernel', parcel: shipment.parcel.id }, [shipment], round);
+    for (const [parts] of result.partitions) saved.push(parts as SavedPart[] | undefined);
+    // If an input was recomputed differently between the rounds, their parts do not belong together.
+    if (saved.includes(undefined) || revisions.add(result.revision).size > 1) return undefined;
+  }
+  return (saved as SavedPart[][]).flat();
 }
 
 /** Refuses new parts that could not be read together with the folders of the table that they leave. */

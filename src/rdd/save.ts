@@ -7,17 +7,18 @@ import type { WriteFormat } from '../formats/index.js';
 import { badColumn } from '../formats/refusals.js';
 import { emptySchema } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
+import type { Staging } from '../io/commit.js';
 import { compressionOf } from '../io/compression.js';
 import { type KeptColumn, openDestination } from '../io/destination.js';
 import { valueOfText } from '../io/hive.js';
 import type { Marker } from '../io/marker.js';
-import type { SavedPart } from '../kernels/files.js';
+import type { SavedPart, SaveJob } from '../kernels/files.js';
 import * as kernels from '../kernels/index.js';
 import { absolute, namesBelow } from '../stores/paths.js';
 import { badArgument, checkChoice, checkNames, checkStorePath, checkSwitches } from './arguments.js';
 import { runKernel } from './jobs.js';
 import type { Lineage } from './lineage.js';
-import { checkFitsTable, findNames, findTypes, type Typing, tableSchemas } from './output-schema.js';
+import { checkFitsTable, findNames, findTypes, saveIfCovered, type Typing, tableSchemas } from './output-schema.js';
 import { coalesced, groupedInPlace, inOnePartition, kernelStep } from './recipes.js';
 
 export interface Saving {
@@ -79,11 +80,11 @@ function reportEscapes(call: Call, parts: SavedPart[]): void {
 }
 
 /** A cache of its own, so that the user's code runs once and in parallel, however the rows are gone through. */
-async function withCopy(rows: Lineage, call: Call, use: (copy: Lineage) => Promise<void>): Promise<void> {
+async function withCopy<T>(rows: Lineage, call: Call, use: (copy: Lineage) => Promise<T>): Promise<T> {
   if (rows.level !== undefined) return use(rows);
   const copy = coalesced(rows, call, Infinity);
   copy.setLevel('MEMORY_AND_DISK');
-  await use(copy).finally(() => copy.setLevel(undefined));
+  return use(copy).finally(() => copy.setLevel(undefined));
 }
 
 export async function save(
@@ -132,31 +133,39 @@ export async function save(
   ].flat();
   const { output, exists, kept } = await openDestination({ destination, overwrite, isSingleFile }, partitionBy, inputs);
   const placed = isPlaced ? kernelStep(lineage, call, 'map', kernels.byFolder, [partitionBy]) : lineage;
+  const { typing } = how;
 
-  const write = async (rows: Lineage): Promise<void> => {
-    const staging = await output.begin(exists);
-    const { typing } = how;
+  const jobFor = (staging: Staging, columns: Struct): SaveJob => ({
+    format: how.format,
+    options: { compression, isSingleFile, ...how.optionsFor?.(columns, partitionBy) },
+    staging,
+    digits: Math.max(5, String(numPartitions - 1).length),
+    extension: how.extension + (isGzipped ? '.gz' : ''),
+    isPlaced,
+  });
+  const write = async (rows: Lineage, staging: Staging): Promise<SavedPart[]> => {
     const isAdded = typing !== undefined && exists && overwrite === 'partitions';
     const table = isAdded ? await tableSchemas(runner, call, destination, typing) : [];
     let columns = emptySchema();
     if (typing !== undefined) columns = await findTypes(rows, call, isPlaced, typing, table);
     else if (how.needsNames) columns = await findNames(rows, call, isPlaced);
     const arranged = isSingleFile ? inOnePartition(rows, call) : isPlaced ? groupedInPlace(rows, call) : rows;
-    const job = {
-      format: how.format,
-      options: { compression, isSingleFile, ...how.optionsFor?.(columns, partitionBy) },
-      staging,
-      digits: Math.max(5, String(numPartitions - 1).length),
-      extension: how.extension + (isGzipped ? '.gz' : ''),
-      isPlaced,
-    };
-    const parts = (await runKernel(arranged, call, kernels.saveFiles, job)).flat();
+    const parts = (await runKernel(arranged, call, kernels.saveFiles, jobFor(staging, columns))).flat();
     checkFitsTable(destination, table, columns, parts);
+    return parts;
+  };
+  const isGathered = isSingleFile && numPartitions !== 1;
+  const isCopied = typing !== undefined || how.needsNames || isGathered;
+  // Rows that are gathered or grouped have all been computed before the first is written, which is too late to start again.
+  const declared = isGathered || isPlaced || how.format === 'sequence' ? undefined : typing?.declared;
+  await runner.folders.withGuard(output, async () => {
+    const staging = await output.begin(exists);
+    const parts =
+      (declared && (await saveIfCovered(placed, call, jobFor(staging, declared)))) ??
+      (await (isCopied ? withCopy(placed, call, (rows) => write(rows, staging)) : write(placed, staging)));
     await output.commit(parts, { partitionBy: kindsOf(partitionBy, parts, kept) });
     reportEscapes(call, parts);
-  };
-  const isCopied = how.typing !== undefined || how.needsNames || (isSingleFile && numPartitions > 1);
-  await runner.folders.withGuard(output, () => (isCopied ? withCopy(placed, call, write) : write(placed)));
+  });
   const types = [...(await lineage.node()).classes].flatMap(({ classes }) =>
     classes.map(({ type }) => type as unknown as Class),
   );

@@ -25,7 +25,7 @@ describe.each([
     [['1.5', 'decimal(5,1)'], ['1.5', 'decimal(9,3)'], '1.500'],
     [[[7], ['int32']], [[7n], ['int64']], [7n]],
     [
-      [new Map([[7, { a: 1 }]]), new Map([['int32', {}]])],
+      [new Map([[7, { a: 1 }]]), new Map([['int32', { a: 'number' }]])],
       [new Map([[7n, { a: 1, b: null }]])],
       new Map([[7n, { a: 1, b: null }]]),
     ],
@@ -118,6 +118,19 @@ describe('a save', () => {
     await sc.parallelize([FACT], 1).saveAsParquetFile(join(dir, 'in'), { schema: SCHEMA });
     await change(sc.parquetFile(join(dir, 'in'))).saveAsArrowFile(join(dir, 'out'));
     expect(typesIn(join(dir, 'out'))).toEqual([types]);
+  });
+
+  test('finds the columns that a schema leaves out, in the first row or the last', async () => {
+    for (const first of [0, 9]) {
+      const [out, calls] = [join(folder(), 'out'), sc.accumulator(0)];
+      const rows = sc.range(0, 10, 1, 5).map((n) => calls.add(1) ?? (n < first ? { n } : { n, more: true }));
+      await rows.saveAsArrowFile(out, { schema: { n: 'int32' } });
+      expect([typesIn(out), await sc.arrowFile(out).count(), calls.value]).toEqual([
+        Array(5).fill('Int32 Bool'),
+        10,
+        10,
+      ]);
+    }
   });
 
   test("takes a partial schema, and the table's types for new partitions", async () => {

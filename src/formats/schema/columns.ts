@@ -2,11 +2,13 @@
 // Arrow coerce silently, so they get nothing that has not passed through here.
 //
 // A Map becomes an array of its entries, and an object an array of its fields. `scalars.ts` has the rest.
+import { types } from 'node:util';
+import { PreciseDate } from '../../codec/precise-date.js';
 import { show } from '../../common/text.js';
 import { asRecord, badColumn } from '../refusals.js';
 import { kindOf } from './infer.js';
 import { type Convert, scalarConverter } from './scalars.js';
-import { type Struct, showType, type Type } from './types.js';
+import { type Struct, showColumn, showType, type Type } from './types.js';
 
 export interface ColumnOutput {
   schema: Struct;
@@ -17,6 +19,9 @@ export interface ColumnOutput {
 const VALUE_BYTES = 64;
 /** A byte array has a header of this size, however short it is. */
 const BYTES_HEADER = 256;
+
+/** A row has a column that the schema lacks, or a finer time than its unit. Going through the rows first finds both. */
+export class SchemaTooNarrow extends Error {}
 
 export class ColumnBuffer {
   /** The values of each column since the last `take`. */
@@ -50,8 +55,7 @@ export class ColumnBuffer {
     const converters = [...fields].map(([name, type]) => this.checked(type, [...path, name]));
     return (record) => {
       const extra = Object.keys(record).find((name) => !fields.has(name) && record[name] !== undefined);
-      if (extra !== undefined)
-        throw badColumn([...path, extra], 'is not in the `schema`', 'Add it there, or leave it out of the rows.');
+      if (extra !== undefined) throw new SchemaTooNarrow(`The column ${showColumn([...path, extra])} has no type`);
       return names.map((name, i) => converters[i](Object.hasOwn(record, name) ? record[name] : null));
     };
   }
@@ -63,6 +67,8 @@ export class ColumnBuffer {
       this.weightBytes += VALUE_BYTES;
       const converted = value === null || value === undefined ? null : convert(value);
       if (converted !== undefined && (converted !== null || isNullable)) return converted;
+      if (type.kind === 'timestamp' && type.unit === 'ms' && types.isDate(value) && PreciseDate.nanosOf(value) > 0)
+        throw new SchemaTooNarrow(`The column ${showColumn(path)} has times that are finer than its type`);
       throw badColumn(
         path,
         `has ${show(value)}, which ${isNullable ? `the type ${name}` : "a map's key"} cannot hold`,
