@@ -57,12 +57,13 @@ export async function readKafka(task: TaskEnv, [input]: Input[], options: KafkaR
 async function produce(cluster: Cluster, topic: string, batch: Parameters<Producer['send']>[0]): Promise<void> {
   if (!producers.has(cluster)) {
     await cluster.describe([topic]);
-    const settings = { retries: 0, metadataMaxAge: 1000, repeatOnStaleMetadata: false, acks: ALL_REPLICAS };
+    const settings = { retries: 0, metadataMaxAge: 1000, repeatOnStaleMetadata: false };
     producers.set(cluster, new cluster.kafka.Producer({ ...cluster.clientOptions(), ...settings }));
   }
   const producer = producers.get(cluster) as Producer;
   try {
-    await producer.send(batch);
+    // The client takes `acks` only from each call. Given to its constructor, it is ignored.
+    await producer.send({ ...batch, acks: ALL_REPLICAS });
   } catch (error) {
     producers.delete(cluster);
     void producer.close().catch(() => {});

@@ -1,17 +1,18 @@
 // Streams and spouts on two brokers, whose leaders and coordinator move.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, findCoordinatorV4, metadataV12 } from '@platformatic/kafka';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { startTwoBrokers } from '../servers/kafka.js';
 import { PATIENT } from '../servers/servers.js';
 import { folder, sharedContext } from '../support/helpers.js';
-import { kafkaTools } from '../support/kafka.js';
+import { kafkaTools, timesOf } from '../support/kafka.js';
 import { manual } from '../support/streams.js';
 import { ascending, upTo } from '../support/topologies.js';
 
 const kafka = await startTwoBrokers();
 const { nodes } = kafka;
 const sc = sharedContext();
-const { newTopic, reading, spouting } = kafkaTools(kafka, sc);
+const { newTopic, reading, counting, spouting } = kafkaTools(kafka, sc);
 const eventually = (read) => expect.poll(read, PATIENT);
 const otherThan = (id) => 3 - id;
 /** The tools of a test that must not ask the other broker. */
@@ -86,6 +87,32 @@ test('commits go on when the coordinator moves and its old broker is back', asyn
   await eventually(spout.values).toEqual(['a', 'b']);
   await spout.topology.stop();
   expect([await coordinatorOf(1, 'returns'), await toolsAt(1).committed('returns')]).toEqual([otherThan(first), [2]]);
+});
+
+test('a batch is not saved until enough replicas have it', async () => {
+  await newTopic('safe', 1, { replicas: 2, settings: { 'min.insync.replicas': 2 } });
+  await nodes[2].stop('SIGTERM');
+  const { ssc, tick } = manual(sc);
+  ssc.queueStream([['a']]).saveToKafka({ brokers: kafka.brokers, topic: 'safe' });
+  await ssc.start();
+  const saving = tick().then(() => 'saved');
+  expect(await Promise.race([saving, sleep(3000, 'waiting')])).toBe('waiting');
+  await heal();
+  await saving;
+  expect(await (await reading('safe')).values()).toEqual(['a']);
+});
+
+test('the watermark waits for a backlog while Kafka is away', async () => {
+  const send = await newTopic('away', 2, { replicas: 2 });
+  // Partition 0 starts in the last minute, so it is far ahead in time.
+  await send(timesOf(1000).slice(900), 0);
+  await send(timesOf(100), 1);
+  const { tick, counted } = await counting('away', { maxRowsPerBatch: 20 });
+  await tick(2);
+  for (const id of [1, 2]) await nodes[id].stop('SIGTERM');
+  await tick(20);
+  await heal();
+  await eventually(counted).toEqual({ 1: 90 });
 });
 
 test('a log that an unclean election has cut short, and that has grown again, is seen', async () => {

@@ -6,14 +6,17 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { produceWithJava, startKafka } from '../servers/kafka.js';
 import { freePort } from '../servers/servers.js';
 import { failureOf, folder, node, ROOT, sharedContext } from '../support/helpers.js';
-import { kafkaTools } from '../support/kafka.js';
+import { kafkaTools, START, timesOf } from '../support/kafka.js';
 import { manual } from '../support/streams.js';
 import { eventually, upTo } from '../support/topologies.js';
 
 const kafka = await startKafka();
 const { brokers, logs, secured } = kafka;
 const sc = sharedContext();
-const { messagesOf, sendAll, newProducer, newTopic, grow, deleteBefore, reading, spouting } = kafkaTools(kafka, sc);
+const { messagesOf, sendAll, newProducer, newTopic, grow, deleteBefore, reading, counting, spouting } = kafkaTools(
+  kafka,
+  sc,
+);
 
 test('stateful counts are exact after the driver and executors are killed at random', async () => {
   const { status, stdout, stderr } = await node(ROOT, ['test/streaming/chaos.js', '6', '2', brokers], {
@@ -205,25 +208,6 @@ test('a spout refuses a group that has members', async () => {
 });
 
 describe('windows in event time', () => {
-  const [START, MINUTE] = [Date.UTC(2024, 0, 1), 60_000];
-  /** `count` times, evenly over ten minutes. */
-  const timesOf = (count) => upTo(count).map((i) => START + Math.floor((i * 10 * MINUTE) / count));
-
-  /** Counts by partition the messages of the windows that have been given. */
-  async function counting(topics, options, checkpointDir, totals = {}) {
-    const { ssc, tick } = manual(sc, { checkpointDir });
-    const windows = ssc
-      .kafkaStream({ brokers, topics, ...options })
-      .eventTimeWindows(({ value }) => Number(value), { windowMs: MINUTE, delayMs: 0 });
-    windows
-      .countByKey(({ partition }) => partition)
-      .foreachRDD(async (rdd) => {
-        for (const { key, value } of await rdd.collect()) totals[key] = (totals[key] ?? 0) + value;
-      });
-    await ssc.start();
-    return { ssc, windows, totals, tick, counted: () => tick().then(() => totals) };
-  }
-
   test('follow the slowest partition of a backlog, across a restart, and do not wait for an idle one', async () => {
     const [send, checkpointDir] = [await newTopic('uneven', 4), folder()];
     // Nearly all of partition 0 is in the first minute, so an equal share of each backlog is far from equal in time.

@@ -4,7 +4,7 @@ import { kafkaSpout } from 'firesteel/topology';
 import { onTestFinished, vi } from 'vitest';
 import { PATIENT } from '../servers/servers.js';
 import { manual } from './streams.js';
-import { topologyOn } from './topologies.js';
+import { topologyOn, upTo } from './topologies.js';
 
 /** Each use has a new client, which knows nothing of topics or leaders that have gone. */
 function using(Client, options, use) {
@@ -18,12 +18,17 @@ function using(Client, options, use) {
   }, PATIENT);
 }
 
+export const START = Date.UTC(2024, 0, 1);
+const MINUTE = 60_000;
+/** `count` times, evenly over ten minutes. */
+export const timesOf = (count) => upTo(count).map((i) => START + Math.floor((i * 10 * MINUTE) / count));
+
 export function kafkaTools({ brokers, client }, sc) {
   const asAdmin = (use) => using(Admin, client, use);
   const messagesOf = (topic, values, partition = 0) =>
     values.map((value) => ({ topic, partition, value: Buffer.from(`${value}`) }));
   const sendAll = (messages, options) =>
-    using(Producer, { ...client, acks: -1, ...options }, (own) => own.send({ messages }));
+    using(Producer, { ...client, ...options }, (own) => own.send({ messages, acks: -1 }));
 
   /** `settings` are the topic's configs. */
   async function newTopic(topic, partitions = 1, { replicas = 1, settings = {} } = {}) {
@@ -67,6 +72,21 @@ export function kafkaTools({ brokers, client }, sc) {
     return { ssc, batches, messages, values: async () => (await messages()).map(({ value }) => value) };
   }
 
+  /** Counts by partition the messages of the windows that have been given. */
+  async function counting(topics, options, checkpointDir, totals = {}) {
+    const { ssc, tick } = manual(sc, { checkpointDir });
+    const windows = ssc
+      .kafkaStream({ brokers, topics, ...options })
+      .eventTimeWindows(({ value }) => Number(value), { windowMs: MINUTE, delayMs: 0 });
+    windows
+      .countByKey(({ partition }) => partition)
+      .foreachRDD(async (rdd) => {
+        for (const { key, value } of await rdd.collect()) totals[key] = (totals[key] ?? 0) + value;
+      });
+    await ssc.start();
+    return { ssc, windows, totals, tick, counted: () => tick().then(() => totals) };
+  }
+
   /** A topology that has started, whose group is named after its topics. */
   async function spouting(topics, options, tasks = 1) {
     const { topology, note, notes } = topologyOn(sc);
@@ -97,6 +117,7 @@ export function kafkaTools({ brokers, client }, sc) {
     deleteBefore,
     committed,
     reading,
+    counting,
     spouting,
   };
 }
