@@ -5,6 +5,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { local } from '../../dist/stores/local.js';
+import { listeningContext } from '../support/cluster.js';
 import { folder, SEEDED, sharedContext } from '../support/helpers.js';
 import { logReader } from '../support/rotation.js';
 import { manual } from '../support/streams.js';
@@ -223,3 +224,14 @@ test.each([
     expect(totals).toEqual([size / 100, size / 100]);
   },
 );
+
+test('a log can be rotated during a batch whose executors are on other hosts', async () => {
+  const dir = folder({ 'app.log': 'a\nb\n' });
+  const onBatch = ({ id, isReplay }) =>
+    id === 1 && !isReplay && rotateAtOnce(dir, 1, { copytruncate: true, compress: true });
+  const reader = await logReader((await listeningContext(1)).sc, dir, { onBatch });
+  await reader.tick();
+  fs.appendFileSync(join(dir, 'app.log'), 'c\n');
+  await reader.tick(3);
+  expect(reader.lines()).toEqual(['a', 'b', 'c']);
+});

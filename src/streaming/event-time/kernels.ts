@@ -35,8 +35,9 @@ export interface Survey {
   earliestMs: number;
 }
 
-/** A time that this many rows have reached is no stray. */
+/** A time that this many rows have reached is no stray. It has to be a power of two. */
 export const QUORUM_ROWS = 16;
+const RING_MASK = QUORUM_ROWS - 1;
 
 type Timed = [timeMs: number, row: unknown];
 
@@ -60,6 +61,29 @@ export function highestOf(timesMs: number[]): number[] {
   return timesMs.sort((a, b) => a - b).slice(-QUORUM_ROWS);
 }
 
+/** The highest times so far, in a ring. A row in time order takes the place of the lowest, with no search. */
+class HighestTimes {
+  private readonly ring: Float64Array = new Float64Array(QUORUM_ROWS).fill(-Infinity);
+  private lowest = 0;
+
+  add(timeMs: number): void {
+    const { ring } = this;
+    let at = this.lowest;
+    if (timeMs <= ring[at]) return;
+    const lowest = (at + 1) & RING_MASK;
+    while (at !== lowest && ring[(at - 1) & RING_MASK] > timeMs) {
+      ring[at] = ring[(at - 1) & RING_MASK];
+      at = (at - 1) & RING_MASK;
+    }
+    ring[at] = timeMs;
+    this.lowest = lowest;
+  }
+
+  toArray(): number[] {
+    return highestOf([...this.ring].filter(Number.isFinite));
+  }
+}
+
 export function survey(_: TaskEnv, admission: Admission, horizonMs: number): RowSink<Survey> {
   const found: Survey = {
     lateRows: 0,
@@ -72,41 +96,31 @@ export function survey(_: TaskEnv, admission: Admission, horizonMs: number): Row
     lastMs: -Infinity,
     earliestMs: Infinity,
   };
-  // The highest times so far, in a ring. Rows in time order each replace the lowest, with no search.
-  const ring = new Float64Array(QUORUM_ROWS).fill(-Infinity);
-  let lowest = 0;
-  const keepIfHigh = (timeMs: number): void => {
-    if (timeMs <= ring[lowest]) return;
-    let at = lowest;
-    lowest = (lowest + 1) % QUORUM_ROWS;
-    while (at !== lowest) {
-      const below = (at + QUORUM_ROWS - 1) % QUORUM_ROWS;
-      if (ring[below] <= timeMs) break;
-      ring[at] = ring[below];
-      at = below;
-    }
-    ring[at] = timeMs;
-  };
+  const highest = new HighestTimes();
+  const { limits, watermarkMs } = admission;
   return {
     add(pair: unknown): boolean {
-      const [timeMs, row] = pair as Timed;
-      if (isAbsurd(timeMs, admission.limits)) {
-        found.firstAbsurd ??= `${timeMs} for ${show(row)}`;
+      const timeMs = (pair as Timed)[0];
+      if (isAbsurd(timeMs, limits)) {
+        found.firstAbsurd ??= `${timeMs} for ${show((pair as Timed)[1])}`;
         found.absurdRows++;
         return false;
       }
       if (found.rows++ < QUORUM_ROWS) found.sampleMs.push(timeMs);
-      found.covers1970 ||= isAround1970(timeMs);
-      if (firstEndOf(timeMs, admission) <= admission.watermarkMs) found.lateRows++;
-      else found.earliestMs = Math.min(found.earliestMs, timeMs);
+      if (isAround1970(timeMs)) found.covers1970 = true;
+      // A row that is no earlier than one that was in time is in time too.
+      if (timeMs < found.earliestMs) {
+        if (firstEndOf(timeMs, admission) <= watermarkMs) found.lateRows++;
+        else found.earliestMs = timeMs;
+      }
       if (timeMs > horizonMs) found.aheadRows++;
       else {
         found.lastMs = timeMs;
-        keepIfHigh(timeMs);
+        highest.add(timeMs);
       }
       return false;
     },
-    finish: () => ({ ...found, highestMs: highestOf([...ring].filter(Number.isFinite)) }),
+    finish: () => ({ ...found, highestMs: highest.toArray() }),
   };
 }
 

@@ -61,7 +61,7 @@ export class FileBytes {
   }
 
   private async firstBytes(): Promise<Buffer> {
-    this.first ??= await this.between(0, FIRST_BYTES);
+    this.first ??= await this.between(0, END_BYTES);
     return this.first;
   }
 
@@ -107,7 +107,7 @@ export class FileBytes {
   async lastLineEnd(encoding: string): Promise<number> {
     const lineBreak = LINE_BREAKS[encoding] ?? Buffer.from('\n');
     const from = Math.max(0, this.entry.size - TAIL_BYTES);
-    const tail = await this.between(from, this.entry.size);
+    const tail = await (this.entry.size <= END_BYTES ? this.firstBytes() : this.between(from, this.entry.size));
     let at = tail.lastIndexOf(lineBreak);
     while (at >= 0 && (from + at) % lineBreak.length !== 0) at = at === 0 ? -1 : tail.lastIndexOf(lineBreak, at - 1);
     return at < 0 ? 0 : from + at + lineBreak.length;
