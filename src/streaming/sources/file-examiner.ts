@@ -7,7 +7,7 @@ import { compressionOf } from '../../io/compression.js';
 import { hasChanged } from '../../stores/errors.js';
 import { isRemote } from '../../stores/paths.js';
 import type { Store } from '../../stores/store.js';
-import { END_BYTES, FileBytes } from './file-bytes.js';
+import { FileBytes } from './file-bytes.js';
 import type { FolderWatch, Found } from './folder-watch.js';
 import type { Rotation } from './rotation.js';
 import type { PendingChanges, Seen } from './seen-files.js';
@@ -18,6 +18,11 @@ export const TOO_EARLY: unique symbol = Symbol('too early');
 function hasGrown(path: string): FiresteelError {
   const remedy = 'Move it out of the folder. Write files under a name that starts with a dot, and then rename them.';
   return new FiresteelError('INCONSISTENT', `${path} was read when it seemed finished, and has grown since. ${remedy}`);
+}
+
+/** The version of a file on HDFS ends in its id. A record has no version while the file's last line is unfinished. */
+function isSameHdfsFile(version: string, known: string): boolean {
+  return known === '' || version.split(':').at(-1) === known.split(':').at(-1);
 }
 
 export class FileExaminer {
@@ -41,10 +46,8 @@ export class FileExaminer {
     if ((known.isAway && !isSameInode && known.version !== file.version) || !(await bytes.begins(known))) return false;
     const isLonger = file.size > known.size;
     if (isRemote(file.path)) {
-      // An object is always written whole. On HDFS a new version may be a mere touch, if the print covers the whole file.
-      const isObject = this.store.kind === 'objects';
-      if (this.onReplace === 'continue') return true;
-      return isLonger ? !(isObject && this.onReplace === 'reread') : !isObject && file.size <= 2 * END_BYTES;
+      if (this.store.kind === 'folders' && isSameHdfsFile(file.version, known.version)) return true;
+      return this.onReplace === undefined ? isLonger : this.onReplace === 'continue';
     }
     if (isSameInode && isLonger) return true;
     if (known.sum !== undefined && (await bytes.sum(0, known.read, 0)) !== known.sum) return false;
