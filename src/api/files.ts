@@ -98,7 +98,10 @@ export interface ColumnFileOptions extends TableOptions {
 }
 
 /** The same, where `columns` has to name every property of `Row`. */
-export type ColumnFileOptionsFor<Row> = Omit<ColumnFileOptions, 'columns'> & { columns?: NamesOfEveryColumn<Row> };
+export type ColumnFileOptionsFor<Row> = Omit<ColumnFileOptions, 'columns'> & {
+  /** The only columns to read. */
+  columns?: NamesOfEveryColumn<Row>;
+};
 
 /** How `objectFile` reads. */
 export interface ObjectFileOptions extends TableOptions {

@@ -66,6 +66,9 @@ type TupleFor<Union, Item, Tuple extends unknown[] = []> = [Union] extends [neve
 
 /** A list of names that leaves out no property of `Row`, as far as the compiler can see what is in the list. */
 export type NamesOfEveryColumn<Row> =
-  | (readonly string[] & { readonly 0?: never })
+  | (readonly string[] & {
+      /** Only a tuple has this property, so this is a list whose contents the compiler cannot see. */
+      readonly 0?: never;
+    })
   | Readonly<TupleFor<RequiredKeys<Row>, keyof Row & string>>
   | readonly [...TupleFor<RequiredKeys<Row>, string>, string, ...string[]];

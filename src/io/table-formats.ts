@@ -91,6 +91,12 @@ function refusal(root: string, cause: string): FiresteelError {
   );
 }
 
+/** For a folder whose files have yet to come. A table's log, whose name starts with `_`, may be watched. */
+export async function refuseIfInTable(store: Store, folder: string): Promise<void> {
+  const cause = nameOf(folder).startsWith('_') ? undefined : await tableAround(store, folder);
+  if (cause !== undefined) throw refusal(folder, cause);
+}
+
 /** Checks the paths of one read. It looks at each folder once, however many of them are under it. */
 export class TableFinder {
   private readonly formats: Map<string, Promise<Format | undefined>> = new Map();

@@ -3,7 +3,8 @@ import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { openDestination } from '../../dist/io/destination.js';
 import { listFiles } from '../../dist/io/listing.js';
-import { folder } from '../support/helpers.js';
+import { folder, ownContext } from '../support/helpers.js';
+import { manual } from '../support/streams.js';
 
 const folderOf = (names) => folder(Object.fromEntries(names.map((name) => [name, '{}'])));
 const namesIn = async (dir, ...paths) => (await listFiles(paths, dir)).map(({ path }) => relative(dir, path));
@@ -59,4 +60,10 @@ test("a table's partitions are not replaced behind its back", async () => {
   await expect(openDestination({ destination, overwrite: 'partitions' }, ['day'], [])).rejects.toThrow(
     'is a Delta Lake table',
   );
+});
+
+test('a stream does not watch a table', async () => {
+  const { ssc, gather } = manual(ownContext());
+  gather(ssc.textFileStream(folderOf(['part-0.json', '_delta_log/00000000000000000000.json'])));
+  await expect(ssc.start()).rejects.toThrow('Delta Lake');
 });

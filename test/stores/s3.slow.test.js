@@ -21,6 +21,14 @@ const daysIn = (sc, path = OUT) =>
 const isMarkerPut = ({ operation, key }) => operation === 'put' && key.endsWith('_SUCCESS');
 
 describe('the commit', () => {
+  test('leaves nothing of the parts that were written before a schema turned out to be partial', async () => {
+    const [s3, sc] = [await startS3StandIn(), ownContext()];
+    const rows = sc.range(0, 4, 1, 4).map((n) => (n < 3 ? { n } : { n, more: true }));
+    await rows.saveAsParquetFile(OUT, { schema: { n: 'int32' } });
+    const found = await sc.parquetFile(OUT).collect();
+    expect([found.map(({ more }) => more), s3.objects.size, s3.uploads.size]).toEqual([[null, null, null, true], 5, 0]);
+  });
+
   test('waits out twelve seconds of SlowDown, and runs no task again', async () => {
     const [s3, sc] = [await startS3StandIn(), ownContext({ maxTaskFailures: 1 })];
     let untilMs;

@@ -1,4 +1,5 @@
 // New files in a folder. Text is read by ranges of bytes, so a large file takes several batches and a log can grow.
+
 import type { OnReplace } from '../../api/streaming.js';
 import type { Call } from '../../closure/capture.js';
 import { codeOf, FiresteelError } from '../../common/errors.js';
@@ -6,6 +7,7 @@ import { notify } from '../../common/text.js';
 import type { Context } from '../../context.js';
 import type { Encoding } from '../../formats/text/decoder.js';
 import { compressionOf } from '../../io/compression.js';
+import { refuseIfInTable } from '../../io/table-formats.js';
 import { lineageOf } from '../../rdd/base.js';
 import { RDD } from '../../rdd/rdd.js';
 import { operator } from '../../rdd/recipes.js';
@@ -81,6 +83,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
   async open({ sc, data }: Surroundings): Promise<void> {
     const { root, how } = this;
     this.store = await storeOf(root);
+    await refuseIfInTable(this.store, root);
     this.watch = new FolderWatch(this.store, root, this.seen, this.state.folderId);
     this.rotation = isRemote(root) ? undefined : new Rotation(this.store, root);
     const encoding = typeof how === 'function' ? undefined : how.encoding;
