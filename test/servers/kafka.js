@@ -27,6 +27,8 @@ async function startNode(controller, own) {
     'auto.leader.rebalance.enable': false,
     'broker.heartbeat.interval.ms': 500,
     'broker.session.timeout.ms': 4000,
+    // Some tests write messages with old timestamps.
+    'log.retention.ms': -1,
     'log.cleaner.backoff.ms': 200,
     'log.cleaner.dedupe.buffer.size': 2 ** 22,
     'group.initial.rebalance.delay.ms': 0,
