@@ -3,6 +3,7 @@ import type { RDD } from '../index.js';
 import { called, checkOptions, checkRange, checkWhole } from '../rdd/arguments.js';
 import { addRow } from './blocks.js';
 import { nearestOf, squaredDistance } from './centres.js';
+import { checkSquares } from './checks.js';
 import { Dataset } from './dataset.js';
 import { startingCentres } from './k-means-start.js';
 import { KMeansModel } from './models.js';
@@ -50,7 +51,9 @@ export async function kMeans(rows: RDD<Point>, options: KMeansOptions | number):
   checkRange(call, 'tolerance', tolerance, 0, Infinity);
   return Dataset.with('kMeans', rows, 'none', async (data) => {
     data.checkFits(k);
-    const places = await data.narrow(await data.shift());
+    checkSquares(data, 0);
+    await data.shift();
+    const places = await data.narrow();
     let [centres, converged] = [await startingCentres(data, k, seed), false];
     for (let iterations = 0; ; iterations++) {
       const { means, cost, count } = await step(data, centres);

@@ -1,14 +1,13 @@
 // Least squares. With few features, a pass or two give their products, and the rest is done on the driver.
 import type { RDD } from '../index.js';
-import type { Block } from './blocks.js';
-import type { Bend } from './curve.js';
+import { checkColumns } from './checks.js';
 import { Dataset } from './dataset.js';
-import { type Objective, type Problem, reported } from './minimize.js';
+import { fit } from './fit.js';
+import type { Objective } from './minimize.js';
 import { LinearModel } from './models.js';
 import { momentsOf } from './moments.js';
 import { type Direction, directionsOf, type Extras } from './products.js';
-import { minimizeFully } from './refine.js';
-import { Standardized, settingsOf } from './standardized.js';
+import { type Loss, Standardized, settingsOf } from './standardized.js';
 import type { LabeledPoint, RegressionOptions } from './types.js';
 import { addTo, dot } from './vectors.js';
 
@@ -38,14 +37,11 @@ function quadratic(directions: Direction[]): Objective {
   };
 }
 
-function bend({ labels }: Block): Bend {
-  return { amounts: [new Float64Array(labels.length).fill(1)], apply: ([moves]) => dot(moves, moves) };
-}
-
 /** Fits a line by least squares. It standardises the features itself, and the penalties mean what they do in Spark's `LinearRegression`. */
 export async function linearRegression(rows: RDD<LabeledPoint>, options: RegressionOptions = {}): Promise<LinearModel> {
   const { regParam, elasticNetParam, fitIntercept, maxIter, tolerance } = settingsOf('linearRegression', options);
   return Dataset.with('linearRegression', rows, 'numbers', async (data) => {
+    await checkColumns(data);
     if (fitIntercept) await data.shift();
     const moments = await momentsOf(data);
     const space = new Standardized(data, moments, fitIntercept, 1, regParam > 0);
@@ -55,33 +51,25 @@ export async function linearRegression(rows: RDD<LabeledPoint>, options: Regress
     const penalized = space.used.length;
     const isDirect = penalized <= MAX_DIRECT_FEATURES;
     const targets: Extras = ({ labels }) => [labels.map((label) => (label - centre) / scale)];
-    const byPasses = space.objective(1, ({ labels }, [margins]) => {
+    const loss: Loss = ({ labels }, [margins]) => {
       for (let row = 0; row < labels.length; row++) margins[row] -= (labels[row] - centre) / scale;
       return dot(margins, margins) / 2;
-    });
-    const directions = isDirect ? await directionsOf(data, space, targets, penalized) : undefined;
-    const objective = directions ? quadratic(directions) : byPasses;
-    const problem: Problem = {
-      objective,
-      start: new Float64Array(penalized + 1),
-      l1,
-      l2,
-      penalized,
-      maxIter,
-      tolerance,
     };
-    const { spot, ...training } =
+    const directions = isDirect ? await directionsOf(data, space, targets, penalized) : undefined;
+    const objective = directions ? quadratic(directions) : space.objective(1, loss);
+    const problem = { objective, l1, l2, penalized };
+    const { point, ...training } =
       directions && l1 === 0
-        ? { spot: { point: solve(directions, penalized, l2) }, converged: true, iterations: 0 }
-        : await minimizeFully({ data, space, problem, bend, unitAt: (value) => Math.sqrt(2 * value), floor: EXACT });
+        ? { point: solve(directions, penalized, l2), converged: true, iterations: 0 }
+        : await fit({ space, outputs: 1, loss, curvatureOf: () => 1, floor: EXACT }, problem, { maxIter, tolerance });
     const { coefficientMatrix, interceptVector } = space.modelAt(
-      spot.point.map((weight) => weight * scale),
+      point.map((weight) => weight * scale),
       1,
     );
     return new LinearModel({
       coefficients: coefficientMatrix[0],
       intercept: interceptVector[0] + centre,
-      ...reported('linearRegression', training, maxIter),
+      ...training,
     });
   });
 }

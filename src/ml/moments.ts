@@ -1,8 +1,4 @@
-import { addRow } from './blocks.js';
 import type { Dataset } from './dataset.js';
-
-/** A column that varies by less than this share of its mean does so only by rounding. */
-const CONSTANT = 1e-14;
 
 /** Of each feature, and then of the label. The means are as the blocks have them, less the origin. */
 export interface Moments {
@@ -12,20 +8,15 @@ export interface Moments {
   variances: Float64Array;
 }
 
-/** In two passes, since a sum of squares would lose the digits of a column that is far from 0. */
+/**
+ * The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983), whose first pass is the summary's. A sum of squares
+ * would lose the digits of a column that is far from 0.
+ */
 export async function momentsOf(data: Dataset): Promise<Moments> {
-  const { size } = data;
-  const totals = await data.sum(size + 2, (block, sums) => {
-    for (let row = 0; row < block.labels.length; row++) {
-      addRow(block, row, 1, sums, 0);
-      sums[size] += block.labels[row];
-    }
-    sums[size + 1] += block.labels.length;
-  });
-  const count = totals[size + 1];
-  const rough = totals.slice(0, size + 1).map((total) => total / count);
+  const { count, lows, highs, sums: totals } = data.summary;
+  const rough = totals.map((total, j) => Math.max(lows[j], Math.min(highs[j], total / count)) - (data.origin[j] ?? 0));
   // For each column: how many values are there, and the sums of their distances from the mean, and of the squares.
-  const spread = await data.sum(3 * (size + 1), ({ values, labels, sparse }, sums) => {
+  const spread = await data.sum(3 * rough.length, ({ size, values, labels, sparse }, sums) => {
     const note = (j: number, value: number): void => {
       sums[3 * j]++;
       sums[3 * j + 1] += value - rough[j];
@@ -36,10 +27,8 @@ export async function momentsOf(data: Dataset): Promise<Moments> {
     for (const label of labels) note(size, label);
   });
   const errorOf = (j: number): number => (spread[3 * j + 1] - (count - spread[3 * j]) * rough[j]) / count;
-  const variances = rough.map((mean, j) => {
-    const variance = (spread[3 * j + 2] + (count - spread[3 * j]) * mean ** 2) / count - errorOf(j) ** 2;
-    if (Number.isFinite(variance)) return variance > (CONSTANT * mean) ** 2 ? variance : 0;
-    throw data.tooLarge(j);
-  });
+  const variances = rough.map((mean, j) =>
+    data.varies[j] ? (spread[3 * j + 2] + (count - spread[3 * j]) * mean ** 2) / count - errorOf(j) ** 2 : 0,
+  );
   return { count, means: rough.map((mean, j) => mean + errorOf(j)), variances };
 }

@@ -1,6 +1,7 @@
 import { RDD } from '../index.js';
 import { badArgument, called, checkOptions, checkRange } from '../rdd/arguments.js';
 import { addRow, classesIn } from './blocks.js';
+import { refusePlaceholders } from './checks.js';
 import { Dataset } from './dataset.js';
 import { Classifier } from './models.js';
 import type { Label, LabeledPoint, NaiveBayesOptions } from './types.js';
@@ -23,7 +24,9 @@ export async function naiveBayes<L extends Label>(
   checkRange(call, 'smoothing', smoothing, 1e-100, 1e100);
   if (!(rows instanceof RDD)) throw badArgument(call, 'an RDD', rows);
   return Dataset.with('naiveBayes', rows.map(checkCounts), 'classes', async (data) => {
-    const [classes, { size }] = [(await data.classes()) as L[], data];
+    const [classes, { size }] = [data.summary.classes as L[], data];
+    data.checkFits(classes.length > 2 ? classes.length : 1);
+    await refusePlaceholders(data);
     const totals = await data.sum(classes.length * (size + 1), (block, sums) => {
       for (const [row, k] of classesIn(block, classes).entries()) {
         addRow(block, row, 1, sums, k * size);

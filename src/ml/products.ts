@@ -1,5 +1,6 @@
 // The mean products of a few standardised features, kept as a square root, since the products themselves have only half the
-// digits. Features as alike as a start and an end time need them all.
+// digits. Features as alike as a start and an end time need them all, so a second pass measures the rows again in the axes
+// that the first has found. That is CholeskyQR2 (Fukaya and others, 2014), with eigenvectors for its Cholesky factor.
 import type { Matrix } from 'ml-matrix';
 import { addRow, type Block } from './blocks.js';
 import type { Dataset } from './dataset.js';
@@ -72,7 +73,9 @@ export async function directionsOf(data: Dataset, space: Space, extras: Extras, 
   if (most === 0) return [];
   if (rough[columns - 1].spread >= DISTINCT * most) return rough;
   const grains = space.used.map((j) => Math.hypot(1, (data.origin[j] + space.centres[j]) / space.scales[j]));
-  return axesOf(factored(await productsOf(data, space, extras, basis), 0).root.mmul(root)).filter(
-    ({ vector, spread }) => spread > VALUE_NOISE * most * Math.hypot(...vector.map((x, i) => x * (grains[i] ?? 1))),
-  );
+  // Rounding comes from the values along a direction, and from the arithmetic on all the columns.
+  const noiseOf = (vector: number[]): number =>
+    VALUE_NOISE * most * (Math.hypot(...vector.map((x, i) => x * (grains[i] ?? 1))) + Math.sqrt(columns));
+  const fine = axesOf(factored(await productsOf(data, space, extras, basis), 0).root.mmul(root));
+  return fine.filter(({ vector, spread }) => spread > noiseOf(vector));
 }

@@ -1,5 +1,6 @@
 import type { RDD } from '../index.js';
 import { called, checkOptions, checkSwitches } from '../rdd/arguments.js';
+import { checkColumns } from './checks.js';
 import { Dataset } from './dataset.js';
 import { Scaler } from './models.js';
 import { momentsOf } from './moments.js';
@@ -10,6 +11,7 @@ export async function standardScaler(rows: RDD<Point>, options: ScalerOptions = 
   const call = called('standardScaler');
   checkSwitches(call, checkOptions(call, options, ['withMean', 'withStd']), 'withMean', 'withStd');
   return Dataset.with('standardScaler', rows, 'none', async (data) => {
+    await checkColumns(data);
     await data.shift();
     const { withMean = data.isFirstDense, withStd = true } = options;
     const { count, means, variances } = await momentsOf(data);

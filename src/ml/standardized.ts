@@ -42,7 +42,7 @@ export class Standardized {
 
   /** `correction` multiplies the variances. Only a penalty gives the scales a meaning, so without one they are what suits the solver. */
   constructor(
-    private readonly data: Dataset,
+    readonly data: Dataset,
     moments: Moments,
     readonly hasIntercept: boolean,
     correction: number,
@@ -59,9 +59,9 @@ export class Standardized {
     for (const [j, scale] of this.scales.entries()) if (scale > 0) this.used.push(j);
   }
 
-  /** A mean that is less than the spread may be that of a few huge values, and would drown all the others. An intercept that is fitted makes up for it. */
+  /** A mean that is well under the spread may be that of a few huge values, and would drown all the others. An intercept that is fitted makes up for it. */
   dropSmallCentres(): void {
-    for (const j of this.used) if (Math.abs(this.centres[j]) < this.scales[j]) this.centres[j] = 0;
+    for (const j of this.used) if (Math.abs(this.centres[j]) < this.scales[j] / 2) this.centres[j] = 0;
   }
 
   /** Each output's line, for rows as the blocks have them. */

@@ -64,3 +64,8 @@ export function addTo(a: Float64Array, b: ArrayLike<number>, factor = 1): Float6
   for (let i = 0; i < a.length; i++) a[i] += factor * b[i];
   return a;
 }
+
+/** The size of the largest, whatever its sign. */
+export function largestOf(numbers: Float64Array): number {
+  return numbers.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+}

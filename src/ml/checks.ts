@@ -1,0 +1,74 @@
+// Refuses, by its name, a feature or a label whose values would leave a model useless.
+import { FiresteelError } from '../index.js';
+import { isConstant, summaryOf } from './columns.js';
+import type { Dataset } from './dataset.js';
+
+/** Squares of values between these, and their sums, neither vanish nor overflow. */
+const [MIN_RANGE, MAX_VALUE] = [1e-140, 1e140];
+/** No smaller value is taken for a placeholder. */
+const MIN_PLACEHOLDER = 99_999;
+const INTEGER_LIMITS = [2 ** 31, 2 ** 32, 2 ** 53, 2 ** 63, 2 ** 64];
+/** A value is refused at this many times the range of the others: the first if it is a usual placeholder, or else the second. */
+const [FAR, VERY_FAR] = [1e4, 1e9];
+/** Beside large values, a range under this may be what rounding has left of zeros. */
+const RESIDUE = 1e-6;
+
+function nameOf(data: Dataset, column: number): string {
+  return column < data.size ? `feature ${column}` : 'the label';
+}
+
+/** Nines, a power of ten from 1e9, the limit of a type of integer, or anything from 1e30. */
+function isUsualPlaceholder(value: number): boolean {
+  const size = Math.abs(value);
+  if (size < MIN_PLACEHOLDER) return false;
+  const ten = 10 ** Math.round(Math.log10(size));
+  if (size < ten ? size >= ten - 3 : size === ten && size >= 1e9) return true;
+  return size >= 1e30 || INTEGER_LIMITS.some((limit) => Math.abs(size - limit) <= 1);
+}
+
+/**
+ * One placeholder outweighs all the other values of its column, so the best fit ignores them. If any column has large
+ * values, this takes a pass to find the range of its others.
+ */
+export async function refusePlaceholders(data: Dataset): Promise<void> {
+  const { lows, highs } = data.summary;
+  const furthest = lows.map((low, j) => (-low > highs[j] ? low : highs[j]));
+  const suspects = [...furthest.keys()].filter(
+    (j) => Math.abs(furthest[j]) >= MIN_PLACEHOLDER && highs[j] - lows[j] > Math.abs(furthest[j]) / 2,
+  );
+  if (suspects.length === 0) return;
+  const isUsual = Uint8Array.from(furthest, (value) => Number(isUsualPlaceholder(value)));
+  const others = await summaryOf(
+    data.blocks,
+    data.size,
+    (j, value) => (!isUsual[j] && Math.abs(value) * FAR > Math.abs(furthest[j])) || isUsualPlaceholder(value),
+  );
+  const [first, ...more] = suspects.filter((j) => {
+    const [low, high, size] = [others.lows[j], others.highs[j], Math.abs(furthest[j])];
+    if (low > high || isConstant(low, high)) return false;
+    return isUsual[j] ? size > FAR * (high - low) : size > VERY_FAR * (high - low) && high - low > RESIDUE;
+  });
+  if (first === undefined) return;
+  const values = `It holds ${furthest[first]}, which hides its ordinary values, from ${others.lows[first]} to ${others.highs[first]}.`;
+  const alike = more.length > 0 ? ` The same goes for ${nameOf(data, more[0])}, and ${more.length + 1} in all.` : '';
+  const flag = first < data.size ? ', or put 0 there and add a feature that flags them' : '';
+  const remedy = `If that stands for a missing value, leave its rows out${flag}. If it is real, cap it or take logarithms.`;
+  throw new FiresteelError('BAD_ROW', `${data.name} cannot use ${nameOf(data, first)}. ${values}${alike} ${remedy}`);
+}
+
+/** `minRange` is the least by which a column that varies may do so. */
+export function checkSquares(data: Dataset, minRange: number): void {
+  const { lows, highs } = data.summary;
+  for (const [j, low] of lows.entries()) {
+    const isLarge = Math.max(-low, highs[j]) > MAX_VALUE;
+    if (!isLarge && !(data.varies[j] && highs[j] - low < minRange)) continue;
+    const remedy = `Scale them ${isLarge ? 'down' : 'up'}.`;
+    throw new FiresteelError('BAD_ROW', `${data.name} cannot square the values of ${nameOf(data, j)}. ${remedy}`);
+  }
+}
+
+/** For what divides each column by its deviation. */
+export async function checkColumns(data: Dataset): Promise<void> {
+  await refusePlaceholders(data);
+  checkSquares(data, MIN_RANGE);
+}

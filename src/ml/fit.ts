@@ -1,0 +1,118 @@
+// Runs L-BFGS on a regression, and decides when it has converged. A flat gradient is no proof, since the loss hardly
+// curves across features that are nearly the same, or along one with a heavy tail. The test is the Newton decrement
+// (Boyd and Vandenberghe, Convex Optimization), which is twice the loss that is left to gain, however features are scaled.
+// If a fit fails the test, L-BFGS starts again with the test's inverse Hessian as its preconditioner.
+import { notify } from '../common/text.js';
+import { FiresteelError } from '../index.js';
+import { inverseHessianAt, largestFirst, MAX_MEASURED, MIN_MEASURED, type Regression, toMeasure } from './hessian.js';
+import { descend, type Preconditioner, type Problem, type Spot, spotAt } from './minimize.js';
+import type { Training } from './types.js';
+import { addTo, dot, largestOf } from './vectors.js';
+
+/** The decrement that passes the test, as a share of the loss. */
+const DECREMENT = 1e-11;
+/** A smaller share of the loss is not chased through rounding, nor among more features than can be measured. */
+const SLIGHT = 1e-6;
+/** A gradient under this is rounding, and can hide nothing. */
+const LEVEL = 1e-14;
+/** A gain of this many rows' loss may come from fitting the rounding of the features. */
+const CHANCE = 20;
+/** The Hessian is measured again after this many steps. */
+const ROUND_STEPS = 100;
+/** With L1, the tolerance is at most this share of the penalty, which bounds the share of the loss that is left to gain. */
+const L1_SHARE = 1e-3;
+
+type Path = AsyncGenerator<Spot, void>;
+
+async function follow(
+  path: Path,
+  spot: Spot,
+  maxSteps: number,
+  isDone: (spot: Spot) => boolean,
+): Promise<[end: Spot, steps: number]> {
+  let steps = 0;
+  for (; steps < maxSteps && !isDone(spot); steps++) {
+    const next = await path.next();
+    if (next.done) break;
+    spot = next.value;
+  }
+  return [spot, steps];
+}
+
+/** `move` is the step that the Hessian asks for. */
+function tooAlike(move: Float64Array, regression: Regression): FiresteelError {
+  const { data, used } = regression.space;
+  const names = largestFirst(move, regression)
+    .slice(0, 2)
+    .map((place) => `feature ${used[place]}`);
+  const problem = `${data.name} cannot fit ${names.join(' and ')}, because rounding hides what tells the rows apart.`;
+  const remedy = 'If features are nearly the same, replace one by their difference. If one has outliers, cap them.';
+  return new FiresteelError('BAD_ROW', `${problem} ${remedy}`);
+}
+
+async function minimize(
+  regression: Regression,
+  problem: Problem,
+  maxIter: number,
+  tolerance: number,
+): Promise<Training & { spot: Spot }> {
+  const { space, outputs, floor } = regression;
+  const { l1, l2, penalized } = problem;
+  const measuresAll = space.used.length <= MAX_MEASURED;
+  const allowed = measuresAll ? DECREMENT : SLIGHT;
+  const flat = l1 > 0 ? Math.min(tolerance, Math.max(10 * LEVEL, L1_SHARE * l1)) : tolerance;
+  let precondition: Preconditioner = (gradient) => gradient.slice();
+  const decrementAt = ({ slope }: Spot): number => dot(slope, precondition(slope));
+  const isUnder = (limit: number) => (at: Spot) => largestOf(at.slope) <= limit + at.rounding;
+  const isFlat = isUnder(flat);
+  const allowedAt = ({ value, rounding }: Spot): number => allowed * value + Math.min(rounding ** 2, SLIGHT);
+  const passesTest = (at: Spot): boolean =>
+    at.value < floor ? isFlat(at) : decrementAt(at) <= allowedAt(at) && (measuresAll || isFlat(at));
+
+  const start = await spotAt(new Float64Array(penalized + outputs), problem);
+  let path = descend(start, problem, precondition);
+  const firstSteps = measuresAll && l1 === 0 ? Math.min(maxIter, ROUND_STEPS) : maxIter;
+  let [spot, iterations] = await follow(path, start, firstSteps, isFlat);
+  // The Hessian knows nothing of an L1 penalty.
+  if (l1 > 0 || (iterations === maxIter && !isFlat(spot))) return { spot, iterations, converged: isFlat(spot) };
+  for (let isStuck = false; ; ) {
+    // An L2 penalty curves the loss in every direction, so then the gradient can tell.
+    if (isFlat(spot) && (spot.value < floor || dot(spot.slope, spot.slope) < l2 * SLIGHT * spot.value)) break;
+    let suspects = spot.slope;
+    // Where the Hessian costs more than the steps so far, the path is followed further. The gradient then either
+    // vanishes, or is left on the features that have to be measured.
+    if (isFlat(spot) && space.used.length > Math.min(MAX_MEASURED, MIN_MEASURED + 2 * iterations)) {
+      const maxSteps = Math.max(ROUND_STEPS / 2, iterations);
+      const [end, steps] = await follow(path, spot, maxSteps, isUnder(LEVEL));
+      const gain = 1 - end.value / spot.value;
+      const isReal = gain * space.count > CHANCE * outputs && end.rounding < flat;
+      if (isReal) [spot, iterations] = [end, Math.min(maxIter, iterations + steps)];
+      if (!isReal && gain > SLIGHT) suspects = addTo(end.point.slice(), spot.point, -1);
+      else if (largestOf(end.slope) > LEVEL) suspects = end.slope;
+      else break;
+    }
+    precondition = await inverseHessianAt(spot, toMeasure(suspects, start, regression), regression, l2);
+    const promised = decrementAt(spot);
+    if (passesTest(spot) || (isStuck && promised < SLIGHT)) break;
+    if (iterations === maxIter) return { spot, iterations, converged: false };
+    if (isStuck) throw tooAlike(precondition(spot.slope), regression);
+    path = descend(spot, problem, precondition);
+    const [end, steps] = await follow(path, spot, Math.min(ROUND_STEPS, maxIter - iterations), passesTest);
+    isStuck = !(spot.value - end.value > Math.min(promised, SLIGHT) / 10);
+    [spot, iterations] = [end, iterations + steps];
+  }
+  return { spot, iterations, converged: true };
+}
+
+/** It says so on standard error if it stops short. */
+export async function fit(
+  regression: Regression,
+  problem: Problem,
+  { maxIter, tolerance }: { maxIter: number; tolerance: number },
+): Promise<Training & { point: Float64Array }> {
+  const { spot, converged, iterations } = await minimize(regression, problem, maxIter, tolerance);
+  const { name } = regression.space.data;
+  const remedy = iterations < maxIter ? ', and rounding lets it get no nearer. Raise' : '. Raise maxIter or';
+  if (!converged) notify(`${name} has not converged in ${iterations} steps${remedy} tolerance, or set a regParam.`);
+  return { point: spot.point, converged, iterations };
+}
