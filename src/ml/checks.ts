@@ -5,8 +5,8 @@ import type { Dataset } from './dataset.js';
 
 /** Squares of values between these, and their sums, neither vanish nor overflow. */
 const [MIN_RANGE, MAX_VALUE] = [1e-140, 1e140];
-/** No smaller value is taken for a placeholder. */
-const MIN_PLACEHOLDER = 99_999;
+/** No value under the first is taken for a placeholder. Under the second, only nines are, and only if very far. */
+const [MIN_PLACEHOLDER, LARGE] = [999, 99_999];
 const INTEGER_LIMITS = [2 ** 31, 2 ** 32, 2 ** 53, 2 ** 63, 2 ** 64];
 /** A value is refused at this many times the range of the others: the first if it is a usual placeholder, or else the second. */
 const [FAR, VERY_FAR] = [1e4, 1e9];
@@ -33,11 +33,11 @@ function isUsualPlaceholder(value: number): boolean {
 export async function refusePlaceholders(data: Dataset): Promise<void> {
   const { lows, highs } = data.summary;
   const furthest = lows.map((low, j) => (-low > highs[j] ? low : highs[j]));
+  const isUsual = Uint8Array.from(furthest, (value) => Number(isUsualPlaceholder(value)));
   const suspects = [...furthest.keys()].filter(
-    (j) => Math.abs(furthest[j]) >= MIN_PLACEHOLDER && highs[j] - lows[j] > Math.abs(furthest[j]) / 2,
+    (j) => (isUsual[j] || Math.abs(furthest[j]) >= LARGE) && highs[j] - lows[j] > Math.abs(furthest[j]) / 2,
   );
   if (suspects.length === 0) return;
-  const isUsual = Uint8Array.from(furthest, (value) => Number(isUsualPlaceholder(value)));
   const others = await summaryOf(
     data.blocks,
     data.size,
@@ -46,7 +46,8 @@ export async function refusePlaceholders(data: Dataset): Promise<void> {
   const [first, ...more] = suspects.filter((j) => {
     const [low, high, size] = [others.lows[j], others.highs[j], Math.abs(furthest[j])];
     if (low > high || isConstant(low, high)) return false;
-    return isUsual[j] ? size > FAR * (high - low) : size > VERY_FAR * (high - low) && high - low > RESIDUE;
+    if (isUsual[j]) return size > (size < LARGE ? VERY_FAR : FAR) * (high - low);
+    return size > VERY_FAR * (high - low) && high - low > RESIDUE;
   });
   if (first === undefined) return;
   const values = `It holds ${furthest[first]}, which hides its ordinary values, from ${others.lows[first]} to ${others.highs[first]}.`;

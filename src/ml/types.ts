@@ -43,7 +43,7 @@ export interface RegressionOptions {
   fitIntercept?: boolean;
   /** The most steps. The default is 1,000. */
   maxIter?: number;
-  /** How flat the gradient has to be, for standardised features. It shrinks with an L1 penalty under 1e-4. The default is 1e-7. */
+  /** How flat the gradient has to be, for standardised features, before a fit is tested. It shrinks with an L1 penalty under 1e-4. The default is 1e-7. */
   tolerance?: number;
 }
 

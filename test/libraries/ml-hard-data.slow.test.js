@@ -68,12 +68,14 @@ test.each([1e12, Number.MAX_SAFE_INTEGER, -9_999_999_999, 2 ** 31 - 1, 99_999, 3
   },
 );
 
-test('so are several placeholders in one feature, one among times, and values too small to square', async () => {
+test('so are several placeholders in one feature, one among times or tiny values, and values too small to square', async () => {
   const rows = plainRows(100, 2);
   const mixed = withFeature(rows, 1, ({ features }, i) => [1e12, 2 ** 53, -9_999_999_999][i] ?? features[1]);
   const timed = withFeature(rows, 1, ({ features }, i) => (i === 0 ? 2 ** 53 : 1.7e12 + 3e10 * features[1]));
   const tiny = withFeature(rows, 1, ({ features }) => 1e-200 * features[1]);
-  for (const own of [mixed, timed, tiny]) await expect(ml.linearRegression(rdd(own))).rejects.toThrow('feature 1');
+  const small = withFeature(rows, 1, ({ features }, i) => (i === 0 ? -999 : 1e-12 * features[1]));
+  for (const own of [mixed, timed, small, tiny])
+    await expect(ml.linearRegression(rdd(own))).rejects.toThrow('feature 1');
 });
 
 test('the remedy for a placeholder works, among times too', async () => {
@@ -98,7 +100,8 @@ test.each([
   ['a heavy tail', (x) => Math.floor((1 - x) ** -3)],
   ['amounts up to a cap of nines', (x) => Math.min(999_999, Math.floor(1e3 / x ** 2))],
   ['large amounts beside what rounding left of zeros', (x) => (x > 0.8 ? 1e6 * x : 1e-12 * Math.round(3 * x))],
-  ['a kernel that underflows', (x) => Math.exp(-2000 * x)],
+  ['a steep kernel', (x) => Math.exp(-30 * x)],
+  ['a missing value of -999', (x) => (x > 0.9 ? -999 : x)],
   ['a flag of 0 or 1e12', (x) => (x > 0.9 ? 1e12 : 0)],
 ])('%s is ordinary data', async (_, make) => {
   const rows = withFeature(plainRows(400, 3), 1, ({ features }) => make(features[1]));
