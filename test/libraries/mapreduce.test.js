@@ -132,6 +132,17 @@ test('key fields choose the reducer and the order', async () => {
   expect(parts).toEqual(['b.1\tz\n', 'a.10\t\na.9\tx.y\n']);
 });
 
+test('numeric keys that differ past the sixteenth digit stay apart, and in order', async () => {
+  const keys = ['-1700000000000000002', '-1700000000000000001', '1700000000.123456788', '1700000000.123456789'];
+  const sorted = [...keys, '1700000000000000001', '1700000000000000002'].flatMap((key) => [key, key]);
+  const properties = [
+    'mapreduce.job.output.key.comparator.class=org.apache.hadoop.mapred.lib.KeyFieldBasedComparator',
+    'mapreduce.partition.keycomparator.options=-n',
+  ].flatMap((property) => ['-D', property]);
+  const { parts } = await streaming({ in: `${[...new Set(sorted)].reverse().join('\n')}\n`.repeat(2) }, ...properties);
+  expect(parts).toEqual([sorted.map((key) => `${key}\t\n`).join('')]);
+});
+
 test.each([
   [['-inputreader', 'StreamXmlRecord'], '-inputreader is not supported'],
   [['-D', 'stream.map.output=typedbytes'], '-D stream.map.output is not supported'],

@@ -60,12 +60,23 @@ export function partitionOf(key: string, count: number, separator: string, specs
   return (hash & 0x7fffffff) % count;
 }
 
+/** The nearest number to a text, and what rounding has left out of that, which tells long ids and nanoseconds apart. */
+function exactly(text: string): [nearest: number, rest: number] {
+  const nearest = Number.parseFloat(text) || 0;
+  const match = Number.isFinite(nearest) && /^\s*(-?)(\d+)(\.\d+)?(?![\d.e])/i.exec(text);
+  if (!match) return [nearest, 0];
+  const [, sign, whole, fraction = '0'] = match;
+  const units = Math.trunc(nearest);
+  const lostUnits = whole.length > 15 ? Number(BigInt(sign + whole) - BigInt(units)) : Number(sign + whole) - units;
+  return [nearest, lostUnits + (Number(sign + fraction) - (nearest - units))];
+}
+
 /** Values that sort as `KeyFieldBasedComparator` sorts the key. */
 export function orderOf(key: string, separator: string, specs: KeySpec[]): (string | number)[] {
   const fields = key.split(separator);
-  return specs.map((spec) => {
+  return specs.flatMap<string | number>((spec) => {
     const part = partOf(fields, separator, spec);
-    if (spec.isNumeric) return (Number.parseFloat(part) || 0) * (spec.isReversed ? -1 : 1);
+    if (spec.isNumeric) return exactly(part).map((value) => (spec.isReversed ? -value : value));
     // In reverse, a text comes after those that start with it.
     return spec.isReversed
       ? `${part.replace(/./gs, (byte) => String.fromCharCode(255 - byte.charCodeAt(0)))}\u0100`
