@@ -1,12 +1,10 @@
 // What training gives. Each is plain data with a few methods, so a task can capture it.
 import { type Context, FiresteelError, type SaveOptions } from '../index.js';
 import { type Norm, normOf, sparseDistance, squaredDistance } from './centres.js';
+import { checksumOf, type Fields, FORMAT } from './fields.js';
 import { countsOf } from './terms.js';
 import type { Label, SparseVector, Training, Vector } from './types.js';
 import { checkVector, denseOf, dot, isDense } from './vectors.js';
-
-/** @internal */
-export const FORMAT = { format: 'firesteel-model', version: 1 } as const;
 
 /** What all models can do. */
 export abstract class Model {
@@ -17,7 +15,7 @@ export abstract class Model {
 
   /** What `JSON.stringify` writes, and `modelFromJson` reads. */
   toJSON(): object {
-    return { ...FORMAT, ...this };
+    return { ...FORMAT, ...this, checksum: checksumOf(this as Fields) };
   }
 
   /** Writes that as one file, in any store. */

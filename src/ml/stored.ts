@@ -2,50 +2,20 @@
 import { show } from '../common/text.js';
 import { Context, FiresteelError } from '../index.js';
 import { badArgument, called } from '../rdd/arguments.js';
-import { isLabel } from './labels.js';
-import { Classifier, FORMAT, KMeansModel, LinearModel, type Model, Scaler, TfIdfModel } from './models.js';
+import { checksumOf, FIELDS, type Fields, FORMAT } from './fields.js';
+import { Classifier, KMeansModel, LinearModel, type Model, Scaler, TfIdfModel } from './models.js';
 
-type Fields = Record<string, unknown>;
-type Check = (value: unknown, all: Fields) => boolean;
 type ModelClass<M> = abstract new (...args: never) => M;
 
-const isNumber: Check = (value) => Number.isFinite(value);
-const isBoolean: Check = (value) => typeof value === 'boolean';
-const lengthOf = (value: unknown): number => (Array.isArray(value) ? value.length : 0);
-const listOf =
-  (check: Check): Check =>
-  (value, all) =>
-    lengthOf(value) > 0 && (value as unknown[]).every((item) => check(item, all));
-const isVector = listOf(isNumber);
-const isMatrix: Check = (value, all) =>
-  listOf((row) => isVector(row, all) && lengthOf(row) === lengthOf((value as unknown[])[0]))(value, all);
-const alongside =
-  (other: string): Check =>
-  (value, all) =>
-    isVector(value, all) && lengthOf(value) === lengthOf(all[other]);
-const isForClasses: Check = (value, all) =>
-  isMatrix(value, all) &&
-  (lengthOf(value) === lengthOf(all.classes) || (lengthOf(value) === 1 && lengthOf(all.classes) === 2));
-const TRAINING = { converged: isBoolean, iterations: isNumber };
-
-const KINDS: Map<unknown, [new (fields: object) => Model, Record<string, Check>]> = new Map([
-  ['linear', [LinearModel, { coefficients: isVector, intercept: isNumber, ...TRAINING }]],
-  [
-    'classifier',
-    [
-      Classifier,
-      {
-        classes: listOf(isLabel),
-        coefficientMatrix: isForClasses,
-        interceptVector: alongside('coefficientMatrix'),
-        ...TRAINING,
-      },
-    ],
-  ],
-  ['kMeans', [KMeansModel, { clusterCenters: isMatrix, cost: isNumber, ...TRAINING }]],
-  ['scaler', [Scaler, { mean: isVector, std: alongside('mean'), withMean: isBoolean, withStd: isBoolean }]],
-  ['tfIdf', [TfIdfModel, { docFreq: isVector, numDocs: isNumber, minDocFreq: isNumber }]],
-] as [string, [new (fields: object) => Model, Record<string, Check>]][]);
+const KINDS: Map<unknown, new (fields: object) => Model> = new Map(
+  Object.entries({
+    linear: LinearModel,
+    classifier: Classifier,
+    kMeans: KMeansModel,
+    scaler: Scaler,
+    tfIdf: TfIdfModel,
+  }),
+);
 
 function revive<M>(json: unknown, name: string, wanted: ModelClass<M> | undefined): M {
   const refuse = (problem: string): never => {
@@ -58,12 +28,15 @@ function revive<M>(json: unknown, name: string, wanted: ModelClass<M> | undefine
     refuse('is not whole JSON. Save the model again');
   }
   if (all.format !== FORMAT.format) refuse('is not a firesteel model');
-  if (all.version !== FORMAT.version)
+  if (all.version !== 1 && all.version !== FORMAT.version)
     refuse(`is a model of version ${show(all.version)}. Upgrade firesteel to read it`);
-  const [Kind, checks] =
-    KINDS.get(all.kind) ?? refuse(`is a model of the kind ${show(all.kind)}. Upgrade firesteel to read it`);
+  const Kind = KINDS.get(all.kind) ?? refuse(`is a model of the kind ${show(all.kind)}. Upgrade firesteel to read it`);
+  const checks = FIELDS[all.kind as string];
   for (const [field, check] of Object.entries(checks))
     if (!check(all[field], all)) refuse(`has a damaged \`${field}\`. Save the model again`);
+  const isUnchecked = all.checksum === null || (all.version === 1 && all.checksum === undefined);
+  if (!isUnchecked && all.checksum !== checksumOf(all))
+    refuse('does not match its checksum. Save the model again or, if you meant to change it, set `checksum` to null');
   const model = new Kind(Object.fromEntries(Object.keys(checks).map((field) => [field, all[field]])));
   return wanted === undefined || model instanceof wanted
     ? (model as M)

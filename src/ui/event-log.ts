@@ -1,8 +1,10 @@
 // Writes a Context's events to a file, as JSON Lines. The first line says what the file is, and each other is an
-// event of `sc.on` with its name under `event`. A crash loses only the last moment, and spoils only the last line.
+// event of `sc.on` with its name under `event`. Each line ends with its checksum. A crash loses only the last moment,
+// and spoils only the last line.
 import { randomBytes } from 'node:crypto';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { crc32 } from 'node:zlib';
 import type { NamedEvent } from '../api/events.js';
 import { FiresteelError, messageOf } from '../common/errors.js';
 import { writeFully } from '../common/files.js';
@@ -11,13 +13,31 @@ import type { Observer } from '../driver/event-stream.js';
 import type { AppInfo } from '../monitor/records.js';
 
 export const LOG_FORMAT = 'firesteel-events';
-export const LOG_VERSION = 1;
+/** Version 1 is the same without checksums. */
+export const LOG_VERSION = 2;
 export const LOG_EXTENSION = '.events.jsonl';
 
 const FLUSH_MS = 200;
 const FLUSH_LENGTH = 256 * KB;
 /** After these the program may well end, or block. */
 const URGENT: NamedEvent['event'][] = ['jobEnd', 'executorLost', 'contextEnd'];
+
+const CHECKSUM_KEY = ',"crc":';
+
+/** Closes the JSON of an object with one more field, which is the CRC-32 of the text before it. */
+function sealed(unclosed: string): string {
+  return `${unclosed}${CHECKSUM_KEY}${crc32(unclosed)}}`;
+}
+
+function lineOf(value: object): string {
+  return `${sealed(JSON.stringify(value).slice(0, -1))}\n`;
+}
+
+/** A line's JSON without its checksum, or nothing if that does not match. */
+export function unsealed(line: string): string | undefined {
+  const unclosed = line.slice(0, line.lastIndexOf(CHECKSUM_KEY));
+  return line === sealed(unclosed) ? `${unclosed}}` : undefined;
+}
 
 export class EventLog implements Observer {
   readonly file: string;
@@ -41,7 +61,7 @@ export class EventLog implements Observer {
       const remedy = 'Set eventLogDir to a folder that can be written.';
       throw new FiresteelError('BAD_OPTION', `Cannot write an event log in ${folder}: ${messageOf(error)}. ${remedy}`);
     }
-    this.text = `${JSON.stringify({ format: LOG_FORMAT, version: LOG_VERSION, ...app })}\n`;
+    this.text = lineOf({ format: LOG_FORMAT, version: LOG_VERSION, ...app });
     this.flush();
   }
 
@@ -51,7 +71,7 @@ export class EventLog implements Observer {
 
   hear(event: NamedEvent): void {
     if (this.fd === undefined) return;
-    this.text += `${JSON.stringify(event)}\n`;
+    this.text += lineOf(event);
     if (URGENT.includes(event.event) || this.text.length > FLUSH_LENGTH) this.flush();
     else this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
     if (event.event === 'contextEnd') this.close();

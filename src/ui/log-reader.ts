@@ -10,7 +10,7 @@ import { LineSplitter } from '../formats/text/line-splitter.js';
 import { isGzip } from '../io/open-file.js';
 import { isEvent } from '../monitor/checks.js';
 import { AppModel } from '../monitor/model.js';
-import { LOG_EXTENSION, LOG_FORMAT, LOG_VERSION } from './event-log.js';
+import { LOG_EXTENSION, LOG_FORMAT, LOG_VERSION, unsealed } from './event-log.js';
 
 const MAX_LINE_LENGTH = 64 * MB;
 /** What fits in Node's default heap. Past that, the oldest stages keep their totals and lose their tasks. */
@@ -37,7 +37,8 @@ export function findLog(path: string): string {
   );
 }
 
-async function* linesOf(path: string): AsyncGenerator<string[]> {
+/** Lines, some at a time, and whether they have a line end. Only the last may have none. */
+async function* linesOf(path: string): AsyncGenerator<[lines: string[], areEnded: boolean]> {
   let stream: Readable = createReadStream(path);
   if (isGzip(path)) stream = pipeline(stream, createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }), () => {});
   const splitter = new LineSplitter(path, undefined, MAX_LINE_LENGTH);
@@ -46,9 +47,9 @@ async function* linesOf(path: string): AsyncGenerator<string[]> {
     const [encoding, start] = decoder === undefined ? encodingOf(chunk, 'utf-8') : ['', 0];
     decoder ??= new Decoder(path, { encoding, onBadBytes: 'replace' });
     // A machine that loses power can leave zeros where the end of a file should be.
-    yield splitter.push(decoder.decode(chunk.subarray(start), false).replaceAll('\0', ''));
+    yield [splitter.push(decoder.decode(chunk.subarray(start), false).replaceAll('\0', '')), true];
   }
-  yield splitter.push('', true);
+  yield [splitter.push('', true), false];
 }
 
 function parsed(line: string): Record<string, unknown> | undefined {
@@ -59,26 +60,35 @@ function parsed(line: string): Record<string, unknown> | undefined {
   }
 }
 
-function modelFor(path: string, { format, version, appName, master, startMs }: Record<string, unknown> = {}): AppModel {
+/** Reads the first line. */
+function startOf(path: string, line: string): { model: AppModel; hasChecksums: boolean } {
+  const { format, version, appName, master, startMs, crc } = parsed(line) ?? {};
   if (format !== LOG_FORMAT || typeof version !== 'number' || typeof startMs !== 'number') throw notALog(path);
-  if (version <= LOG_VERSION)
-    return new AppModel({ appName: String(appName), master: String(master), startMs }, HISTORY_LIMITS);
-  const versions = `is an event log of version ${version}, and this firesteel reads up to version ${LOG_VERSION}`;
-  throw new FiresteelError('BAD_INPUT', `${path} ${versions}. Upgrade firesteel.`);
+  if (version > LOG_VERSION) {
+    const versions = `is an event log of version ${version}, and this firesteel reads up to version ${LOG_VERSION}`;
+    throw new FiresteelError('BAD_INPUT', `${path} ${versions}. Upgrade firesteel.`);
+  }
+  const hasChecksums = version !== 1 || crc !== undefined;
+  if (hasChecksums && unsealed(line) === undefined)
+    throw new FiresteelError('BAD_INPUT', `${path} has a first line that does not match its checksum. Copy it again.`);
+  const app = { appName: String(appName), master: String(master), startMs };
+  return { model: new AppModel(app, HISTORY_LIMITS), hasChecksums };
 }
 
 /** A last line that is cut short is what a crash leaves, and does not count as damage. */
 export async function readLog(path: string): Promise<{ model: AppModel; damagedLines: number }> {
-  let model: AppModel | undefined;
-  let [damagedLines, wasDamaged] = [0, false];
+  let log: ReturnType<typeof startOf> | undefined;
+  let damagedLines = 0;
   try {
-    for await (const lines of linesOf(path)) {
-      for (const event of lines.filter((line) => line.trim() !== '').map(parsed)) {
-        damagedLines += Number(wasDamaged);
-        wasDamaged = false;
-        if (model === undefined) model = modelFor(path, event);
-        else if (isEvent(event)) model.apply(event);
-        else wasDamaged = true;
+    for await (const [lines, areEnded] of linesOf(path)) {
+      for (const line of lines.map((raw) => raw.trim()).filter((text) => text !== '')) {
+        if (log === undefined) {
+          log = startOf(path, line);
+          continue;
+        }
+        const event = parsed(log.hasChecksums ? (unsealed(line) ?? '') : line);
+        if (isEvent(event)) log.model.apply(event);
+        else if (areEnded) damagedLines++;
       }
     }
   } catch (error) {
@@ -86,6 +96,6 @@ export async function readLog(path: string): Promise<{ model: AppModel; damagedL
       throw new FiresteelError('BAD_INPUT', `Cannot read ${path}: ${messageOf(error)}.`);
     throw error.code === 'TOO_LARGE' ? notALog(path) : error;
   }
-  if (model === undefined) throw notALog(path);
-  return { model, damagedLines };
+  if (log === undefined) throw notALog(path);
+  return { model: log.model, damagedLines };
 }

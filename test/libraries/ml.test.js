@@ -333,7 +333,7 @@ test('metrics', async () => {
   );
 });
 
-test('models of version 1 open, work in a task, and are saved as they were', async () => {
+test('models of version 1 open, work in a task, and are saved with a checksum', async () => {
   const stored = JSON.parse(readFileSync(join(import.meta.dirname, 'models-version-1.json'), 'utf8'));
   const dir = folder();
   for (const { json, input, output } of stored) {
@@ -342,10 +342,13 @@ test('models of version 1 open, work in a task, and are saved as they were', asy
     const given = await rdd([input])
       .map((own) => (model.predict ?? model.transform).call(model, own))
       .first();
-    expect([given, JSON.parse(JSON.stringify(model))]).toEqual([output, json]);
+    expect([given, JSON.parse(JSON.stringify(model))]).toEqual([
+      output,
+      { ...json, version: 2, checksum: expect.any(Number) },
+    ]);
   }
   const [{ json }] = stored;
-  expect(() => ml.modelFromJson({ ...json, version: 2 })).toThrow('Upgrade firesteel');
+  expect(() => ml.modelFromJson({ ...json, version: 3 })).toThrow('Upgrade firesteel');
   expect(() => ml.modelFromJson({ ...json, coefficients: [null] })).toThrow('damaged `coefficients`');
   expect(() => ml.modelFromJson(JSON.stringify(json).slice(0, -5))).toThrow('not whole JSON');
   expect(() => ml.modelFromJson(json, ml.KMeansModel)).toThrow('is a LinearModel, and not a KMeansModel');

@@ -177,7 +177,7 @@ test('a log of version 1 opens however it was saved, cut or damaged', async () =
 
 test('what is not a log, or is too new, is refused by name', async () => {
   const dir = folder({ empty: '', other: '{"a":1}\n', 'none/x': '' });
-  writeFileSync(join(dir, 'new'), readFileSync(FIXTURE, 'utf8').replace('"version":1', '"version":2'));
+  writeFileSync(join(dir, 'new'), readFileSync(FIXTURE, 'utf8').replace('"version":1', '"version":3'));
   const messages = {
     empty: 'not an event log',
     other: 'not an event log',
