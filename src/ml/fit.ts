@@ -4,10 +4,18 @@
 // If a fit fails the test, L-BFGS starts again with the test's inverse Hessian as its preconditioner.
 import { notify } from '../common/text.js';
 import { FiresteelError } from '../index.js';
-import { inverseHessianAt, largestFirst, MAX_MEASURED, MIN_MEASURED, type Regression, toMeasure } from './hessian.js';
+import {
+  inverseHessianAt,
+  largestFirst,
+  MAX_MEASURED,
+  MIN_MEASURED,
+  measuresDense,
+  type Regression,
+  toMeasure,
+} from './hessian.js';
 import { descend, type Preconditioner, type Problem, type Spot, spotAt } from './minimize.js';
 import type { Training } from './types.js';
-import { addTo, dot, largestOf } from './vectors.js';
+import { dot, largestOf } from './vectors.js';
 
 /** The decrement that passes the test, as a share of the loss. */
 const DECREMENT = 1e-11;
@@ -21,22 +29,27 @@ const CHANCE = 20;
 const ROUND_STEPS = 100;
 /** With L1, the tolerance is at most this share of the penalty, which bounds the share of the loss that is left to gain. */
 const L1_SHARE = 1e-3;
+/** The share of its drift that a path keeps at each step. */
+const FADE = 0.9;
 
 type Path = AsyncGenerator<Spot, void>;
 
+/** `drift` is the sum of the steps, with the earlier ones faded. */
 async function follow(
   path: Path,
   spot: Spot,
   maxSteps: number,
   isDone: (spot: Spot) => boolean,
-): Promise<[end: Spot, steps: number]> {
+): Promise<[end: Spot, steps: number, drift: Float64Array]> {
+  const drift = new Float64Array(spot.point.length);
   let steps = 0;
   for (; steps < maxSteps && !isDone(spot); steps++) {
     const next = await path.next();
     if (next.done) break;
+    for (let i = 0; i < drift.length; i++) drift[i] = FADE * drift[i] + (next.value.point[i] - spot.point[i]);
     spot = next.value;
   }
-  return [spot, steps];
+  return [spot, steps, drift];
 }
 
 /** `move` is the step that the Hessian asks for. */
@@ -78,24 +91,25 @@ async function minimize(
   for (let isStuck = false; ; ) {
     // An L2 penalty curves the loss in every direction, so then the gradient can tell.
     if (isFlat(spot) && (spot.value < floor || dot(spot.slope, spot.slope) < l2 * SLIGHT * spot.value)) break;
-    let suspects = spot.slope;
+    let [suspects, hasGained] = [spot.slope, false];
     // Where the Hessian costs more than the steps so far, the path is followed further. The gradient then either
-    // vanishes, or is left on the features that have to be measured.
+    // vanishes, or the weights drift on the features that have to be measured.
     if (isFlat(spot) && space.used.length > Math.min(MAX_MEASURED, MIN_MEASURED + 2 * iterations)) {
-      const maxSteps = Math.max(ROUND_STEPS / 2, iterations);
-      const [end, steps] = await follow(path, spot, maxSteps, isUnder(LEVEL));
+      const maxSteps = Math.max(ROUND_STEPS / 2, measuresDense(regression) ? 0 : 3 * iterations);
+      const [end, steps, drift] = await follow(path, spot, maxSteps, isUnder(LEVEL));
       const gain = 1 - end.value / spot.value;
-      const isReal = gain * space.count > CHANCE * outputs && end.rounding < flat;
-      if (isReal) [spot, iterations] = [end, Math.min(maxIter, iterations + steps)];
-      if (!isReal && gain > SLIGHT) suspects = addTo(end.point.slice(), spot.point, -1);
-      else if (largestOf(end.slope) > LEVEL) suspects = end.slope;
-      else break;
+      hasGained = gain * space.count > CHANCE * outputs && end.rounding < flat;
+      if (hasGained) [spot, iterations] = [end, Math.min(maxIter, iterations + steps)];
+      if (largestOf(end.slope) <= LEVEL && (hasGained || gain < SLIGHT)) break;
+      if (steps > 0) suspects = drift;
     }
-    precondition = await inverseHessianAt(spot, toMeasure(suspects, start, regression), regression, l2);
+    // A matrix for each class is better, and is worth its passes once there have been many more steps than that.
+    const byOutput = iterations >= Math.max(ROUND_STEPS, 10 * outputs);
+    precondition = await inverseHessianAt(spot, toMeasure(suspects, start, regression), regression, { l2, byOutput });
     const promised = decrementAt(spot);
-    if (passesTest(spot) || (isStuck && promised < SLIGHT)) break;
+    if (!hasGained && (passesTest(spot) || (isStuck && promised < SLIGHT))) break;
     if (iterations === maxIter) return { spot, iterations, converged: false };
-    if (isStuck) throw tooAlike(precondition(spot.slope), regression);
+    if (isStuck && !hasGained) throw tooAlike(precondition(spot.slope), regression);
     path = descend(spot, problem, precondition);
     const [end, steps] = await follow(path, spot, Math.min(ROUND_STEPS, maxIter - iterations), passesTest);
     isStuck = !(spot.value - end.value > Math.min(promised, SLIGHT) / 10);

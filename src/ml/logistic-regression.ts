@@ -10,6 +10,16 @@ import { momentsOf } from './moments.js';
 import { type Loss, Standardized, settingsOf } from './standardized.js';
 import type { Label, LabeledPoint, RegressionOptions } from './types.js';
 
+/** Adding a number to every class's weight changes no prediction, so each feature's weights, and the intercepts, are made to add up to 0. */
+function centre(point: Float64Array, classes: number): void {
+  const size = point.length / classes - 1;
+  for (let i = 0; i <= size; i++) {
+    const places = Array.from({ length: classes }, (_, k) => (i < size ? k * size + i : classes * size + k));
+    const mean = places.reduce((sum, at) => sum + point[at], 0) / classes;
+    for (const at of places) point[at] -= mean;
+  }
+}
+
 /** Fits a classifier of two classes or more. It standardises the features itself, and the penalties mean what they do in Spark's `LogisticRegression`. */
 export async function logisticRegression<L extends Label>(
   rows: RDD<LabeledPoint<L>>,
@@ -37,6 +47,7 @@ export async function logisticRegression<L extends Label>(
     const floor = Math.LN2 / moments.count;
     const regression = { space, outputs, loss, curvatureOf: logisticCurvature, floor };
     const { point, ...training } = await fit(regression, problem, { maxIter, tolerance });
+    if (outputs > 1 && l1 === 0) centre(point, outputs);
     return new Classifier({ classes, ...space.modelAt(point, outputs), ...training });
   });
 }

@@ -133,3 +133,14 @@ test('an ordinary fit takes few passes besides its steps', async () => {
   await ml.linearRegression(rdd(plainRows(500, 10)));
   expect(jobs.length).toBe(4);
 });
+
+test('rare features with heavy tails converge in three classes, to weights that add up to 0', async () => {
+  const random = seededRandom(7, 0);
+  const amount = (j) => (random() < [0.005, 0.05, 0.3][j % 3] ? Math.round(Math.exp(14 * random())) : 0);
+  const rows = times(900, () => times(24, amount)).map((features) => {
+    const scores = times(3, (k) => 4 * random() + Math.log1p(features[k]) - Math.log1p(features[k + 4]) / 2);
+    return { label: scores.indexOf(Math.max(...scores)), features };
+  });
+  const { converged, iterations, interceptVector } = await ml.logisticRegression(rdd(rows));
+  expect([converged, iterations > 100, interceptVector.reduce(add)]).toEqual([true, true, expect.closeTo(0, 6)]);
+});
