@@ -1,7 +1,7 @@
 // A Date has milliseconds, and files often have microseconds or nanoseconds. A time with such digits is read as a
 // `PreciseDate`: a Date in every way, which also carries the rest, so that keys stay distinct and a save loses nothing.
 
-/** Beyond this, some 140,000 years from now, a key could not hold the half millisecond that marks such a time. */
+/** `key.ts` adds 0.5 to the milliseconds of such a time, which a double can hold only up to this: some 140,000 years. */
 const MAX_MS = 2 ** 52;
 export const NANOS_PER_MS = 1_000_000;
 

@@ -109,7 +109,10 @@ export class TableFinder {
     return format;
   }
 
-  /** `files` were found under `root`, by a listing that saw the signs `seen`, which lack those of `root` unless it was listed whole. */
+  /**
+   * `files` were found under `root`, and `seen` are the signs of tables that the listing passed. Without `isWhole`, the
+   * listing left out some names in `root`, so the signs there are looked for too.
+   */
   async check(store: Store, root: string, files: Entry[], seen: Set<string>, isWhole: boolean): Promise<void> {
     for (const [title, pattern] of BY_PATH) {
       const file = files.find(({ path }) => pattern.test(path));

@@ -43,7 +43,11 @@ export async function readFiles(
           opened[0],
           start,
           end,
-          { ...options, folderColumns: file.columns?.map(([name]) => name) },
+          {
+            ...options,
+            folderColumns: file.columns?.map(([name]) => name),
+            missingColumns: file.change?.to === 'struct' ? file.change.missing : [],
+          },
           context,
         );
         if (format in SCHEMA_READERS) yield [...rows].flat().map((schema) => ({ schema, paths: [file.path] }));

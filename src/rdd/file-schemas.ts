@@ -1,10 +1,20 @@
 // One schema for all the files of a read. A first job reads the header or the footer of each file.
 import { type Call, capture } from '../closure/capture.js';
+import { show } from '../common/text.js';
 import type { SchemaFormat } from '../formats/index.js';
 import { changeOf } from '../formats/schema/conform.js';
-import type { Struct } from '../formats/schema/types.js';
-import { checkHeadersNest, type FileSchema, type Unifying, unifiedSchema } from '../formats/schema/unify.js';
+import { type Struct, showType, type Type } from '../formats/schema/types.js';
+import {
+  checkHeadersNest,
+  type FileSchema,
+  READ_APART,
+  type Unifying,
+  unifiedSchema,
+} from '../formats/schema/unify.js';
+import { type ValueKind, valueOfText } from '../io/hive.js';
+import type { FolderColumn } from '../io/partition-columns.js';
 import type { FileRange, SplitFile } from '../io/splits.js';
+import { unreadable } from '../io/unreadable.js';
 import * as kernels from '../kernels/index.js';
 import type { JobRunner } from '../plan/job-runner.js';
 import { runKernel } from './jobs.js';
@@ -38,6 +48,27 @@ export async function surveySchemas(
   return found.flat().filter(({ schema }) => schema.fields.size > 0);
 }
 
+const VALUE_KINDS: Record<string, ValueKind | undefined> = {
+  string: 'string',
+  uuid: 'string',
+  decimal: 'string',
+  boolean: 'boolean',
+  int64: 'bigint',
+  uint64: 'bigint',
+  date: 'Date',
+  timestamp: 'Date',
+};
+
+/** For a column that this file has only in a folder's name, and other files have inside, as polars writes it. */
+function inTypeOfFiles(path: string, [name, text, own]: FolderColumn, type: Type): FolderColumn {
+  const kind = type.kind === 'null' || type.isEmpty ? own : (VALUE_KINDS[type.kind] ?? 'number');
+  if (text === null || valueOfText(text, kind) !== undefined) return [name, text, kind];
+  throw unreadable(
+    path,
+    `is in a folder for ${name} = ${show(text)}, which other files have as ${showType(type)}. ${READ_APART}`,
+  );
+}
+
 /** Finds the schema of the read, and notes on each file of `splits` how its rows have to change to fit that. */
 export async function shareSchema(
   runner: JobRunner,
@@ -47,12 +78,18 @@ export async function shareSchema(
 ): Promise<Struct> {
   const schemas = await surveySchemas(runner, call, splits, reading);
   const shared = unifiedSchema(schemas, reading);
-  if (reading.format === 'csvSchema' && !reading.allowsSimilarNames) checkHeadersNest(schemas);
+  if (reading.format === 'csvSchema' && !reading.trustsNames) checkHeadersNest(schemas);
   const changes: Map<string, SplitFile['change']> = new Map();
   for (const { schema, paths } of schemas) {
     const change = changeOf(schema, shared, reading.hasBigintTimestamps === true);
     for (const path of change === undefined ? [] : paths) changes.set(path, change);
   }
-  for (const { file } of splits.flat()) file.change = changes.get(file.path);
+  for (const { file } of splits.flat()) {
+    file.change = changes.get(file.path);
+    const missing = file.change?.to === 'struct' && reading.format !== 'csvSchema' ? file.change.missing : [];
+    file.columns &&= file.columns.map((column) =>
+      missing.includes(column[0]) ? inTypeOfFiles(file.path, column, shared.fields.get(column[0]) as Type) : column,
+    );
+  }
   return shared;
 }

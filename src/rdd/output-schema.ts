@@ -1,6 +1,7 @@
 // Chooses the columns of an output. A column's type is the first of these that there is: the one in the user's `schema`,
 // the one in the table that is being added to, the one in a file that the job read, and the one that its values have.
 import { type Call, capture } from '../closure/capture.js';
+import { codeOf } from '../common/errors.js';
 import type { SchemaFormat } from '../formats/index.js';
 import { withDeclared } from '../formats/schema/declared.js';
 import { emptySchema, mergeTypes } from '../formats/schema/infer.js';
@@ -26,7 +27,9 @@ export interface Typing {
   declared: Struct | undefined;
 }
 
-/** The calls after which a number under an old name is probably a total, and may outgrow its type on another day. */
+/** Calls that pass rows on as they are. */
+const KEEPS_ROWS = /^(\w+File|filter|repartition|coalesce|sortBy|sortWithinPartitions|distinct|sample|union)$/;
+/** Calls after which a number under an old name is probably a total. */
 const AGGREGATES = /^((reduce|fold|aggregate|combine|group)ByKey|groupBy|mapGroups|cogroup|groupWith)$/;
 
 function withoutNarrowNumbers({ fields }: Struct): Struct {
@@ -34,20 +37,24 @@ function withoutNarrowNumbers({ fields }: Struct): Struct {
   return { kind: 'struct', fields: new Map([...fields].filter(([, type]) => !isNarrow(type))) };
 }
 
-/** The columns that an earlier file has come last, and so win. */
-async function sourcePreferences(rows: Lineage): Promise<Preference[]> {
+/**
+ * In reverse, since each preference overrides those before it and the first file should win. A number that was computed
+ * may fit an integer today and not tomorrow. So totals are doubles, and so is whatever may have been computed for a
+ * table that later runs add to.
+ */
+async function sourcePreferences(rows: Lineage, saving: Call, isGrowing: boolean): Promise<Preference[]> {
   await rows.runner.awaitShared(() => rows.node());
   const ancestry = rows.ancestry();
-  const isAggregated = ancestry.some(({ call }) => AGGREGATES.test(call.name));
+  const calls = ancestry.flatMap(({ call }) => (call === saving ? [] : call.name));
+  const isComputed = calls.some((name) => (isGrowing ? !KEEPS_ROWS.test(name) : AGGREGATES.test(name)));
   const schemas = new Map(
     ancestry.flatMap((lineage) => sourceSchemas.get(lineage) ?? []).map((own) => [kernels.schemaText(own), own]),
   );
   return [...schemas.values()]
     .reverse()
-    .map((schema) => ({ schema: isAggregated ? withoutNarrowNumbers(schema) : schema, isExact: true }));
+    .map((schema) => ({ schema: isComputed ? withoutNarrowNumbers(schema) : schema, isExact: true }));
 }
 
-/** The schema of one file from each folder of a table. */
 export async function tableSchemas(
   runner: JobRunner,
   call: Call,
@@ -55,9 +62,19 @@ export async function tableSchemas(
   { format }: Typing,
 ): Promise<FileSchema[]> {
   const all = await filesIn(await storeOf(destination), destination);
-  const files = new Map(all.map(({ path, size, version, inode }) => [parentOf(path), { path, size, version, inode }]));
-  const splits = planSplits([...files.values()], undefined, runner.defaultParallelism, false);
+  const files = all.map(({ path, size, version, inode }) => ({ path, size, version, inode }));
+  const splits = planSplits(files, undefined, runner.defaultParallelism, false);
   return surveySchemas(runner, call, splits, { format, options: {} });
+}
+
+/** A table whose files disagree has none. Saving may be how it is being mended. */
+function tableSchemaOf(files: FileSchema[]): Struct | undefined {
+  try {
+    return unifiedSchema(files, { trustsNames: true });
+  } catch (error) {
+    if (codeOf(error) === 'BAD_INPUT') return undefined;
+    throw error;
+  }
 }
 
 /** Only the names, for a format with no types. With `isPlaced`, the rows are from `byFolder`. */
@@ -66,17 +83,17 @@ export async function findNames(rows: Lineage, call: Call, isPlaced: boolean): P
   return found.reduce((a, b) => mergeTypes(a, b) as Struct, emptySchema());
 }
 
+/** `table` has the files that the rows are added to, or is `undefined` if the save replaces everything. */
 export async function findTypes(
   rows: Lineage,
   call: Call,
   isPlaced: boolean,
   { declared }: Typing,
-  table: FileSchema[],
+  table: FileSchema[] | undefined,
 ): Promise<Struct> {
-  const preferences = [
-    ...(await sourcePreferences(rows)),
-    ...new Map(table.map(({ schema }) => [kernels.schemaText(schema), { schema, isExact: false }])).values(),
-  ];
+  const preferences = await sourcePreferences(rows, call, table !== undefined);
+  const existing = table && tableSchemaOf(table);
+  if (existing !== undefined) preferences.push({ schema: existing, isExact: false });
   const found = await runKernel(rows, call, kernels.findTypes, isPlaced, declared, preferences);
   let type = found.reduce((a: Type, { schema }) => mergeTypes(a, schema), emptySchema());
   for (const [i, { schema }] of preferences.entries())
@@ -103,14 +120,17 @@ export async function saveIfCovered(rows: Lineage, call: Call, job: SaveJob): Pr
   return (saved as SavedPart[][]).flat();
 }
 
-/** Refuses new parts that could not be read together with the folders of the table that they leave. */
+/** Refuses new parts whose types are not those of the folders that stay. Other tools would round their values, or fail. */
 export function checkFitsTable(destination: string, table: FileSchema[], schema: Struct, parts: Part[]): void {
   const replaced = foldersOf(parts);
   const isKept = (path: string): boolean => !replaced.has(namesBelow(destination, parentOf(path))?.join('/') ?? '');
-  const added = { schema, paths: ['the new rows'] };
-  for (const own of parts.length === 0 ? [] : table) {
-    const paths = own.paths.filter(isKept);
-    const remedy = "Map the new rows to the table's columns, or write all of it again with { overwrite: true }";
-    if (paths.length > 0) unifiedSchema([{ ...own, paths }, added], { remedy });
-  }
+  const kept = tableSchemaOf(table.filter(({ paths }) => paths.some(isKept)));
+  if (kept === undefined || parts.length === 0) return;
+  const remedy =
+    "Map the new rows to the table's columns. To change a column's type, save the whole table to another path with that type in `schema`";
+  const both = [
+    { schema: kept, paths: [destination] },
+    { schema, paths: ['the new rows'] },
+  ];
+  unifiedSchema(both, { isStrict: true, remedy });
 }

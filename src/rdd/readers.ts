@@ -13,7 +13,7 @@ import type {
   TableOptions,
   TextFileOptions,
 } from '../api/files.js';
-import type { CsvRow, CsvSchema } from '../api/schema.js';
+import type { CsvRow, CsvSchema, Schema } from '../api/schema.js';
 import { type Call, capture } from '../closure/capture.js';
 import type { OptionsToRead, ReadFormat, SchemaFormat } from '../formats/index.js';
 import { listFiles } from '../io/listing.js';
@@ -32,6 +32,7 @@ import {
   DIALECT,
   ENCODING,
   encodingOf,
+  schemaOf,
   selectionOf,
 } from './file-options.js';
 import { type SchemaReading, shareSchema, sourceSchemas } from './file-schemas.js';
@@ -49,7 +50,7 @@ function columnSchemas(format: SchemaFormat, options: ColumnFileOptions): Schema
   return {
     format,
     options,
-    allowsSimilarNames: options.allowMissingColumns,
+    trustsNames: options.allowMissingColumns,
     hasChosenColumns: options.columns !== undefined,
     hasBigintTimestamps: options.timestamps === 'bigint',
   };
@@ -104,7 +105,7 @@ export abstract class FileReaders {
         return { numPartitions: splits.length, files: files.map(({ path }) => path) };
       },
       async plan() {
-        // CSV has no types for a save to keep, and one header has no other to disagree with.
+        // The header of a single CSV file has no other to disagree with, and tells a save nothing.
         if (schemaReading !== undefined && (format !== 'csv' || fileCount > 1)) {
           const schema = await shareSchema(driver, call, splits, schemaReading);
           if (format !== 'csv') sourceSchemas.set(lineage, schema);
@@ -180,9 +181,12 @@ export abstract class FileReaders {
     const own = ['header', 'skipLines', 'schema', 'trim', 'keepBlankRows', 'split', 'allowMissingColumns'] as const;
     const all = optionsOf(call, options, [...TABLE, ...ENCODING, ...BAD_ROWS, ...DIALECT, ...CELL_FORMAT, ...own]);
     const reading = csvReadingOf(call, all);
-    const { schema: _schema, badRows: _badRows, ...head } = reading;
-    const headers: SchemaReading = { format: 'csvSchema', options: head, allowsSimilarNames: all.allowMissingColumns };
-    return this.files(call, paths, all, 'csv', reading, reading.header === true ? headers : undefined);
+    const { schema = {}, badRows: _badRows, ...head } = reading;
+    const headers: SchemaReading = { format: 'csvSchema', options: head, trustsNames: all.allowMissingColumns };
+    const rows = this.files(call, paths, all, 'csv', reading, reading.header === true ? headers : undefined);
+    const named = Object.entries(schema).filter(([, type]) => typeof type === 'string');
+    if (named.length > 0) sourceSchemas.set(rows.lineage, schemaOf(call, Object.fromEntries(named) as Schema));
+    return rows;
   }
 
   /** The rows of Parquet files, as plain objects. A timestamp is a Date, a 64-bit integer a bigint, and a decimal its exact text. */

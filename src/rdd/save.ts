@@ -7,6 +7,7 @@ import type { WriteFormat } from '../formats/index.js';
 import { badColumn } from '../formats/refusals.js';
 import { emptySchema } from '../formats/schema/infer.js';
 import type { Struct } from '../formats/schema/types.js';
+import type { FileSchema } from '../formats/schema/unify.js';
 import type { Staging } from '../io/commit.js';
 import { compressionOf } from '../io/compression.js';
 import { type KeptColumn, openDestination } from '../io/destination.js';
@@ -144,14 +145,15 @@ export async function save(
     isPlaced,
   });
   const write = async (rows: Lineage, staging: Staging): Promise<SavedPart[]> => {
-    const isAdded = typing !== undefined && exists && overwrite === 'partitions';
-    const table = isAdded ? await tableSchemas(runner, call, destination, typing) : [];
+    let table: FileSchema[] | undefined;
+    if (typing !== undefined && overwrite === 'partitions')
+      table = exists ? await tableSchemas(runner, call, destination, typing) : [];
     let columns = emptySchema();
     if (typing !== undefined) columns = await findTypes(rows, call, isPlaced, typing, table);
     else if (how.needsNames) columns = await findNames(rows, call, isPlaced);
     const arranged = isSingleFile ? inOnePartition(rows, call) : isPlaced ? groupedInPlace(rows, call) : rows;
     const parts = (await runKernel(arranged, call, kernels.saveFiles, jobFor(staging, columns))).flat();
-    checkFitsTable(destination, table, columns, parts);
+    if (table !== undefined) checkFitsTable(destination, table, columns, parts);
     return parts;
   };
   const isGathered = isSingleFile && numPartitions !== 1;

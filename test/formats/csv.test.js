@@ -209,6 +209,7 @@ describe('options', () => {
     ['number', 'n/a', { nullValues: ['n/a'] }, null],
     ['date', '-', { nullValues: ['-'] }, null],
     ['number', '1,234.5', { decimalMark: '.' }, 1234.5],
+    ['number', '0,00', { decimalMark: ',' }, 0],
     ['number', '1234,5', { decimalMark: ',' }, 1234.5],
     ['number', '-1\u00a0234\u00a0567,5', { decimalMark: ',' }, -1234567.5],
     ['int32', '3.000', { decimalMark: ',' }, 3000],
@@ -238,6 +239,12 @@ describe('options', () => {
     await refused('31.02.2024', 'date', { dateFormat: 'dd.MM.yyyy' });
     for (const dateFormat of ['dd.MM.yy', 'DD.MM.YYYY', 'dd.mm.yyyy', 'yyyy-MM-dd hh:mm'])
       expect(() => sc.csvFile('x', { dateFormat })).toThrow('made of yyyy');
+  });
+
+  test('between semicolons, a point before three digits needs a decimal mark', async () => {
+    const [contents, schema] = ['id;p\n1;1.200\n', { p: 'number' }];
+    await expect(read(contents, { schema, onBadRow: 'skip' })).rejects.toThrow('Set `decimalMark`');
+    expect(await read(contents, { schema, decimalMark: ',' })).toEqual([{ id: '1', p: 1200 }]);
   });
 
   test('a time may end in UTC, and a whole number in .0', async () => {

@@ -39,6 +39,13 @@ describe.each([
     expect((await sc[reader](dir).collect()).map(({ b }) => b)).toEqual([null, null, [5]]);
   });
 
+  test("a folder's column takes the type that other files have it in", async () => {
+    const table = folder();
+    await sc.parallelize([{ day: 1n, a: 1 }])[writer](join(table, 'day=1'));
+    await sc.parallelize([{ a: 2 }])[writer](join(table, 'day=2'));
+    expect((await sc[reader](table).collect()).map(({ day }) => day)).toEqual([1n, 2n]);
+  });
+
   test('files that disagree are both named, and the remedies work', async () => {
     const types = await filesOf([{ id: 1, n: 1 }], [{ id: '1', n: 2 }]);
     await expect(sc[reader](types).count()).rejects.toThrow(`id is number in ${types}/0, and string in ${types}/1`);
@@ -133,6 +140,15 @@ describe('a save', () => {
     }
   });
 
+  test("keeps the types of a CSV's schema, but no integer that a growing table's next day might not fit", async () => {
+    const dir = folder({ 'in.csv': 'k,n,q,day\na,10,,2024-01-05T00:00:00.000Z' });
+    const rows = sc.csvFile(join(dir, 'in.csv'), { schema: { n: 'int32', q: 'number', day: 'date' } });
+    const options = { partitionBy: ['k'], overwrite: 'partitions' };
+    await rows.filter(({ n }) => n > 0).saveAsArrowFile(join(dir, 'a'), options);
+    await rows.map((row) => ({ ...row, n: row.n * 1.5 })).saveAsArrowFile(join(dir, 'b'), options);
+    expect(typesIn(dir)).toEqual(['Int32 Float64 Date32<DAY>', 'Float64 Float64 Date32<DAY>']);
+  });
+
   test("takes a partial schema, and the table's types for new partitions", async () => {
     const table = join(folder(), 'table');
     const add = (row, schema) =>
@@ -140,7 +156,8 @@ describe('a save', () => {
     await add({ day: 1, id: 5, amount: 1.5 }, { id: 'int64' });
     await add({ day: 2, id: 6, amount: null });
     expect(typesIn(table)).toEqual(['Int64 Float64', 'Int64 Float64']);
-    await expect(add({ day: 2, id: 'x' })).rejects.toThrow(/id is int64 in .*day=1.*, and string in the new rows/);
+    await expect(add({ day: 2, id: 'x' })).rejects.toThrow(/id is int64 in .*table, and string in the new rows/);
+    await expect(add({ day: 3, id: 0.5 })).rejects.toThrow('and number in the new rows');
     expect(await sc.arrowFile(table).collect()).toEqual([
       { day: 1, id: 5n, amount: 1.5 },
       { day: 2, id: 6n, amount: null },
@@ -152,9 +169,9 @@ describe('the headers of CSV files', () => {
   const read = (files, options) => sc.csvFile(folder(files), options).collect();
 
   test('may add columns, and change their order', async () => {
-    expect(await read({ a: 'id\n1', b: 'status,id\nok,2', c: '' })).toEqual([
+    expect(await read({ a: 'id\n1', b: 'status,id\n7,2', c: '' }, { schema: { status: 'int32' } })).toEqual([
       { id: '1', status: null },
-      { id: '2', status: 'ok' },
+      { id: '2', status: 7 },
     ]);
   });
 

@@ -3,6 +3,7 @@ import type { CellFormat } from '../../api/files.js';
 import type { CsvSchema, CsvValues } from '../../api/schema.js';
 import { messageOf } from '../../common/errors.js';
 import { show } from '../../common/text.js';
+import { unreadable } from '../../io/unreadable.js';
 import { dateParser, isoDateOf } from './dates.js';
 
 /** A cell that does not fit its column. The message completes "line 7 …". */
@@ -42,6 +43,11 @@ function dated(patterns: (string | undefined)[], parseIso: Parse): Parse {
     .reduceRight((rest: Parse, parse) => (text) => parse(text) ?? rest(text), parseIso);
 }
 
+/** Midnight in UTC counts, which is how a Date is written. */
+function isoDayOf(text: string): Date | undefined {
+  return /:/.test(text) && !/T00:00:00(\.0+)?Z$/.test(text) ? undefined : isoDateOf(text);
+}
+
 function int32Of(text: string): number | undefined {
   return INTEGER.test(text) && (+text | 0) === +text ? +text | 0 : undefined;
 }
@@ -69,13 +75,14 @@ interface CellType {
   parserOf(format: CellFormat): Parse;
   expected: string;
   /** The option that reads other spellings. */
-  advice?: string;
+  advice: string;
 }
 
 export const CELL_TYPES: Record<Exclude<keyof CsvValues, 'string'>, CellType> = {
   boolean: {
     parserOf: () => (text) => (/^(true|false)$/i.test(text) ? text.length === 4 : undefined),
     expected: 'true or false',
+    advice: "Convert it with a function, such as (text) => text === 'yes'",
   },
   number: { parserOf: numeric(numberOf, false), expected: 'a number that fits in a double', advice: MARK_ADVICE },
   int32: { parserOf: numeric(int32Of, true), expected: 'clearly a whole number of 32 bits', advice: MARK_ADVICE },
@@ -87,11 +94,23 @@ export const CELL_TYPES: Record<Exclude<keyof CsvValues, 'string'>, CellType> = 
       "Say how it is written in `timestampFormat`, such as 'dd.MM.yyyy HH:mm:ss', or for days alone in `dateFormat`",
   },
   date: {
-    parserOf: ({ dateFormat }) => dated([dateFormat], (text) => (/:/.test(text) ? undefined : isoDateOf(text))),
+    parserOf: ({ dateFormat }) => dated([dateFormat], isoDayOf),
     expected: 'a date such as 2024-12-31',
     advice: "Say how it is written in `dateFormat`, such as 'dd.MM.yyyy'",
   },
 };
+
+/**
+ * Files with semicolons mostly come from where the decimal mark is a comma, and `1.200` is over a thousand. That is a
+ * doubt about the whole file, and so is never skipped as a bad row.
+ */
+export function refusingThousands(path: string, column: string, convert: Parse): Parse {
+  return (cell) => {
+    if (!/^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$/.test(cell)) return convert(cell);
+    const fault = `has ${show(cell)} in the column ${column}, whose point may be a decimal mark or group thousands`;
+    throw unreadable(path, `${fault}. Set \`decimalMark\` to '.' or ','`);
+  };
+}
 
 export function converterOf(column: string, type: CsvSchema[string], format: CellFormat): Parse | undefined {
   const refusal = (text: string, why: string): BadCell =>
@@ -116,8 +135,9 @@ export function converterOf(column: string, type: CsvSchema[string], format: Cel
     const text = cell.trim();
     const value = text === '' || nulls.includes(text) ? null : parse(text);
     if (value !== undefined) return value;
-    const own =
-      /[1-9]/.test(text) && advice ? advice : `If it stands for no value, set \`nullValues: [${show(text)}]\``;
+    const nullAdvice = `If it stands for no value, set \`nullValues: [${show(text)}]\``;
+    const isNumeric = /\d/.test(text) && !text.startsWith('0000-00-00');
+    const own = isNumeric || (type === 'boolean' && /^(y|n|t|f|yes|no)$/i.test(text)) ? advice : nullAdvice;
     throw refusal(cell, `which is not ${expected}. ${own}. For other spellings, give a function in \`schema\``);
   };
 }

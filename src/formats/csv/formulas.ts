@@ -8,7 +8,7 @@ const HARMLESS: RegExp[] = [
   // An amount, such as -5%, -$1,200.50, -3 °C, or +44 20 7946 0000.
   /^ *[+-][\d\s.,:()%\p{Sc}]*(?:\d ?[°\p{L}]{1,12})?$/u,
   // A phone number with hyphens. The space between two of its groups means that they are not subtractions.
-  /^ *\+\d+ [\d(][\d ().-]*$/,
+  /^ *\+\d+ [\d(][\d ()./-]*$/,
   // A run of dashes, which stands for nothing.
   /^ *-+$/,
 ];

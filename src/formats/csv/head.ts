@@ -60,7 +60,8 @@ function checkForTitle(path: string, own: string[][], samples: string[][][]): vo
       ({ length }) => length > 1 && 2 * below.filter((other) => other.length === length).length >= below.length,
     );
   if (!isPadded && !isNarrow && !(first.length === 1 && samples.some(isMostlyTable))) return;
-  const single = first.length === 1 && !isMostlyTable(own) ? ". If it has only one column, set `delimiter: ','`" : '';
+  const single =
+    first.length === 1 ? `. If it has only one column, set \`delimiter: '${isMostlyTable(own) ? '\\t' : ','}'\`` : '';
   const remedy = `Set \`skipLines\` to the number of lines above the header${single}`;
   throw unreadable(path, `starts with ${show(first[0])}, which looks like a title and not a header. ${remedy}`);
 }

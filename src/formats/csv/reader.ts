@@ -11,31 +11,39 @@ import type { Encoding } from '../text/decoder.js';
 import { maxTextLengthOf } from '../text/line-splitter.js';
 import { TextFile } from '../text/text-file.js';
 import { type Boundary, boundaryNear, lookAheadOf } from './boundary.js';
-import { BadCell, converterOf } from './cells.js';
+import { BadCell, converterOf, refusingThousands } from './cells.js';
 import { guardRemover } from './formulas.js';
 import { type Head, readHead } from './head.js';
 import { LookAhead } from './look-ahead.js';
 import { endOfLine, FAULT, INCOMPLETE } from './scanner.js';
 import { TextWindow } from './window.js';
 
-export type CsvFormat = CsvFileOptions & Encoding & { folderColumns?: string[] };
+export type CsvFormat = CsvFileOptions &
+  Encoding & {
+    folderColumns?: string[] /** Those that only other files of the read have. */;
+    missingColumns?: string[];
+  };
 
 const MAX_BATCH_ROWS = 4096;
 
 function makerOf(path: string, { names, scanner }: Head, options: CsvFormat): (cells: string[]) => unknown {
-  const { schema = {}, escapeFormulas = true, folderColumns = [] } = options;
+  const { schema = {}, escapeFormulas = true, folderColumns = [], missingColumns = [] } = options;
   const plain = escapeFormulas ? guardRemover(path) : String;
   if (names === undefined) return (cells) => cells.slice(0, scanner.count).map((cell) => plain(cell));
-  const missing = Object.keys(schema).find((name) => !names.includes(name) && !folderColumns.includes(name));
+  const missing = Object.keys(schema).find(
+    (name) => ![names, folderColumns, missingColumns].some((known) => known.includes(name)),
+  );
   if (missing !== undefined && names.length > 0 && !options.allowMissingColumns) {
     throw unreadable(
       path,
-      `has no column ${show(missing)}, which is in the \`schema\`. Its columns are ${names.join(', ')}. If only some files have it, set \`allowMissingColumns\``,
+      `has no column ${show(missing)}, which is in the \`schema\`. Its columns are ${names.join(', ')}. To go on without it, set \`allowMissingColumns\``,
     );
   }
-  const converters = names.map((name) =>
-    Object.hasOwn(schema, name) ? converterOf(name, schema[name], options) : undefined,
-  );
+  const hasUnclearMark = scanner.dialect.delimiter === ';' && options.decimalMark === undefined;
+  const converters = names.map((name) => {
+    const convert = Object.hasOwn(schema, name) ? converterOf(name, schema[name], options) : undefined;
+    return convert && hasUnclearMark && schema[name] === 'number' ? refusingThousands(path, name, convert) : convert;
+  });
   const values = converters.map((convert, i) => `${convert ? `part${i + 1}` : ''}(part0(input[${i}]))`);
   return rowMaker(names, values, [plain, ...converters]);
 }

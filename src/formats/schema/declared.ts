@@ -7,7 +7,8 @@ import { NULL, type Struct, type Type } from './types.js';
 function checkSpelling(found: Struct, declared: Struct, others: string[], path: string[]): void {
   for (const name of declared.fields.keys()) {
     const meant = found.fields.has(name) ? undefined : closest(name, others, Math.min(2, Math.floor(name.length / 4)));
-    if (meant === undefined) continue;
+    // `address1` and `address2` are two columns.
+    if (meant === undefined || meant.replace(/\d/g, '') === name.replace(/\d/g, '')) continue;
     const remedy = `Mend its spelling or, if they are two columns, give ${meant} a type as well.`;
     throw badColumn([...path, name], `is in the \`schema\` and in no row, while the rows have ${meant}`, remedy);
   }

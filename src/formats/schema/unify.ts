@@ -5,6 +5,7 @@ import {
   finerUnit,
   integerKind,
   integerOf,
+  MAX_PRECISION,
   NULL,
   type Scalar,
   type Struct,
@@ -20,10 +21,12 @@ export interface FileSchema {
 }
 
 export interface Unifying {
-  /** Whether `status` in one file and `Status` in another are two columns. */
-  allowsSimilarNames?: boolean;
+  /** Whether columns of different names are always different columns, even `status` and `Status`. */
+  trustsNames?: boolean;
   /** Whether the user chose the columns, and so the spelling of their names. */
   hasChosenColumns?: boolean;
+  /** Whether types have to be the same, apart from how fine a timestamp is. */
+  isStrict?: boolean;
   /** What to advise when files disagree, in place of reading them apart. */
   remedy?: string;
 }
@@ -62,7 +65,9 @@ function widerOf(a: Type, b: Type): Scalar | undefined {
   }
   if (a.kind === 'decimal' && b.kind === 'decimal') {
     const scale = Math.max(a.scale, b.scale);
-    return { kind: 'decimal', scale, precision: scale + Math.max(a.precision - a.scale, b.precision - b.scale) };
+    const needed = scale + Math.max(a.precision - a.scale, b.precision - b.scale);
+    // Values seldom have that many digits, and a save checks each.
+    return { kind: 'decimal', scale, precision: Math.min(needed, Math.max(MAX_PRECISION, a.precision, b.precision)) };
   }
   if (a.kind === 'timestamp' && b.kind === 'timestamp')
     return { kind: 'timestamp', unit: finerUnit(a.unit, b.unit), isLocal: a.isLocal && b.isLocal };
@@ -100,7 +105,7 @@ function unifiedFields(sources: Source<Struct>[], path: string[], how: Unifying)
       fields.get(name)?.push({ type: field, file });
     }
   }
-  if (!how.allowsSimilarNames && !(how.hasChosenColumns && path.length === 0)) checkNames(sources, fields, path, how);
+  if (!how.trustsNames && !(how.hasChosenColumns && path.length === 0)) checkNames(sources, fields, path, how);
   return {
     kind: 'struct',
     fields: new Map(Array.from(fields, ([name, own]) => [name, unified(own, [...path, name], how)])),
@@ -114,7 +119,7 @@ function unified(all: Source[], path: string[], how: Unifying): Type {
   let { type } = sources[0];
   for (const other of sources) {
     const wider = widerOf(type, other.type);
-    if (wider === undefined) {
+    if (wider === undefined || (how.isStrict && showType(type) !== showType(other.type))) {
       const [first, second] = [sources[0], other].map((own) => `${showType(own.type)} in ${own.file}`);
       throw disagreement(`The column ${showColumn(path)} is ${first}, and ${second}. ${how.remedy ?? READ_APART}.`);
     }
@@ -149,7 +154,7 @@ export function checkHeadersNest(schemas: FileSchema[]): void {
   if (odd === undefined) return;
   throw disagreement(
     `The headers differ: ${widest.paths[0]} has ${show(onlyIn(widest, odd))}, and ${odd.paths[0]} has ` +
-      `${show(onlyIn(odd, widest))}. If those are one column, give the names in \`header\`, with \`skipLines: 1\`. ` +
-      'To read a column that a file lacks as null, set `allowMissingColumns`.',
+      `${show(onlyIn(odd, widest))}. ${READ_APART}. ` +
+      'If they are different columns, which are null where a file lacks them, set `allowMissingColumns`.',
   );
 }
