@@ -11,7 +11,6 @@ import {
   checkWhole,
 } from '../rdd/arguments.js';
 import { connectedComponents } from './components.js';
-import { edgesIn } from './edge-list.js';
 import { badRow, isId } from './ids.js';
 import { mostlyDistinctEnds } from './numbering.js';
 import { pageRank } from './page-rank.js';
@@ -111,7 +110,7 @@ export class Graph<V, E, Id extends VertexId = number> {
     paths: Paths,
     options: EdgeListOptions & Record<'ids', 'bigint'>,
   ): Graph<number, number, bigint>;
-  /** Reads files with two whole numbers on each line. Lines that are blank, or start with `#` or `%`, are passed over. */
+  /** Reads files with two whole numbers on each line. Lines that are blank, or start with `#` or `%`, are passed over. It reads Matrix Market too. */
   static edgeListFile(sc: Context, paths: Paths, options?: EdgeListOptions): Graph<number, number>;
   static edgeListFile(sc: Context, paths: Paths, options: EdgeListOptions = {}): unknown {
     const call = called('Graph.edgeListFile');
@@ -119,7 +118,19 @@ export class Graph<V, E, Id extends VertexId = number> {
     const { ids = 'number', minPartitions } = checkOptions(call, options, ['ids', 'weighted', 'minPartitions']);
     checkChoice(call, 'ids', ids, ['number', 'bigint']);
     checkSwitches(call, options, 'weighted');
-    return Graph.fromEdges(edgesIn(sc.textFile(paths, { minPartitions }), options), 1);
+    const read = <T>(gives: 'edges' | 'vertices'): RDD<T> =>
+      sc.files(call, paths, { minPartitions }, 'edgeList', { ids, weighted: options.weighted ?? false, gives });
+    const edges = read<Edge<number, VertexId>>('edges').cache();
+    const all = edges.zipPartitions(read<VertexId>('vertices'), function* (own, declared): Generator<VertexId> {
+      yield* mostlyDistinctEnds(own);
+      yield* declared;
+    });
+    return new Graph(
+      counted(all)
+        .mapValues(() => 1)
+        .cache(),
+      edges,
+    );
   }
 
   /** Each edge, with the values of its vertices. */

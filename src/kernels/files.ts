@@ -19,7 +19,7 @@ import type { RowSink, TaskEnv } from './task-env.js';
 /** Small remote files are fetched this many ahead, so that a task does not wait for each in turn. */
 const FILES_AHEAD = 8;
 /** These expand a file whose name says that it is compressed. */
-const TEXTUAL: ReadFormat[] = ['text', 'wholeText', 'jsonl', 'csv', 'csvSchema'];
+const TEXTUAL: ReadFormat[] = ['text', 'wholeText', 'jsonl', 'csv', 'csvSchema', 'edgeList', 'libsvm'];
 
 export async function readFiles(
   task: TaskEnv,

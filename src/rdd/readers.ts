@@ -71,7 +71,8 @@ export abstract class FileReaders {
   /** @internal */
   abstract readonly driver: JobRunner;
 
-  private files<Format extends ReadFormat, T>(
+  /** @internal */
+  files<Format extends ReadFormat, T>(
     call: Call,
     paths: Paths,
     given: TableOptions & Pick<CsvFileOptions, 'split'>,

@@ -214,7 +214,7 @@ test('edge lists are read as people write them', async () => {
   ]);
   expect(await read('large', { ids: 'bigint' })).toEqual([[9007199254740993n, 1n, 1]]);
   await expect(read('large')).rejects.toThrow("{ ids: 'bigint' }");
-  await expect(read('heading')).rejects.toThrow(/'from,to'.*Start a heading with #/);
+  await expect(read('heading')).rejects.toThrow(/heading:1: .*'from,to'.*Start a heading with #/);
   for (const name of ['decimal', 'thousands']) await expect(read(name)).rejects.toThrow('two whole numbers');
   await expect(read('comma', { weighted: true })).rejects.toThrow('has no weight');
 });
