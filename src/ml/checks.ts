@@ -5,11 +5,16 @@ import type { Dataset } from './dataset.js';
 
 /** Squares of values between these, and their sums, neither vanish nor overflow. */
 const [MIN_RANGE, MAX_VALUE] = [1e-140, 1e140];
-/** No value under the first is taken for a placeholder. Under the second, only nines are, and only if very far. */
-const [MIN_PLACEHOLDER, LARGE] = [999, 99_999];
+const MIN_PLACEHOLDER = 999;
+/** From this size, any value may be a placeholder. */
+const LARGE = 99_999;
 const INTEGER_LIMITS = [2 ** 31, 2 ** 32, 2 ** 53, 2 ** 63, 2 ** 64];
-/** A value is refused at this many times the range of the others: the first if it is a usual placeholder, or else the second. */
-const [FAR, VERY_FAR] = [1e4, 1e9];
+const LAST_DAY_SECONDS = Date.UTC(9999, 11, 31) / 1000;
+const LAST_DATE_MS = 8.64e15;
+/** A large, usual placeholder is refused at this many times the range of the other values. */
+const FAR = 1e3;
+/** Any other large value, or 999 or 9999, is refused at this many times that range. */
+const VERY_FAR = 1e9;
 /** Beside large values, a range under this may be what rounding has left of zeros. */
 const RESIDUE = 1e-6;
 
@@ -17,12 +22,22 @@ function nameOf(data: Dataset, column: number): string {
   return column < data.size ? `feature ${column}` : 'the label';
 }
 
-/** Nines, a power of ten from 1e9, the limit of a type of integer, or anything from 1e30. */
+function isEndOfTime(size: number): boolean {
+  return size === LAST_DATE_MS || [size, size / 1000].some((seconds) => Math.abs(seconds - LAST_DAY_SECONDS) <= 86_400);
+}
+
+/**
+ * Nines (or up to two less, as in 9997), six or more of one digit, a power of ten from 1e8, the limit of a type of integer,
+ * the end of time, or anything from 1e30.
+ */
 function isUsualPlaceholder(value: number): boolean {
   const size = Math.abs(value);
   if (size < MIN_PLACEHOLDER) return false;
   const ten = 10 ** Math.round(Math.log10(size));
-  if (size < ten ? size >= ten - 3 : size === ten && size >= 1e9) return true;
+  if (size < ten ? size >= ten - 3 : size === ten && size >= 1e8) return true;
+  // 777777 is 7 times 111111, which is a ninth of 999999.
+  const ones = (10 ** Math.ceil(Math.log10(size)) - 1) / 9;
+  if ((size > LARGE && size % ones === 0) || isEndOfTime(size)) return true;
   return size >= 1e30 || INTEGER_LIMITS.some((limit) => Math.abs(size - limit) <= 1);
 }
 
@@ -38,10 +53,12 @@ export async function refusePlaceholders(data: Dataset): Promise<void> {
     (j) => (isUsual[j] || Math.abs(furthest[j]) >= LARGE) && highs[j] - lows[j] > Math.abs(furthest[j]) / 2,
   );
   if (suspects.length === 0) return;
+  // A column may have several codes of about one size, and none of them is an ordinary value.
+  const similar = furthest.map((value, j) => Math.abs(value) / (!isUsual[j] ? 1e4 : Math.abs(value) < LARGE ? 1 : 10));
   const others = await summaryOf(
     data.blocks,
     data.size,
-    (j, value) => (!isUsual[j] && Math.abs(value) * FAR > Math.abs(furthest[j])) || isUsualPlaceholder(value),
+    (j, value) => Math.abs(value) > similar[j] || isUsualPlaceholder(value),
   );
   const [first, ...more] = suspects.filter((j) => {
     const [low, high, size] = [others.lows[j], others.highs[j], Math.abs(furthest[j])];

@@ -8,6 +8,11 @@ import { addTo } from './vectors.js';
 /** Values that differ by less than this share of their size, which is some 450 last digits, differ only by rounding. */
 const ROUNDING = 1e-13;
 
+/** What rounding leaves of a zero, as in `0.1 + 0.2 - 0.3`, is smaller than this. */
+const MAX_RESIDUE = 1e-9;
+/** And it is a few last digits of its operands, so it has few bits, where a real measurement has 24 or 53. */
+const RESIDUE_BITS = 14;
+
 /** Each array has a number for each feature, and then one for the label. */
 export interface Summary {
   count: number;
@@ -20,10 +25,17 @@ export interface Summary {
 
 type Skips = (column: number, value: number) => boolean;
 
+function isResidue(value: number): boolean {
+  const size = Math.abs(value);
+  return (
+    size === 0 || (size < MAX_RESIDUE && Number.isInteger(size / 2 ** (Math.floor(Math.log2(size)) - RESIDUE_BITS)))
+  );
+}
+
 /** Whether values from `low` to `high` are the same but for rounding. Whole numbers, such as epoch microseconds, are exact. */
 export function isConstant(low: number, high: number): boolean {
   if (Number.isSafeInteger(low) && Number.isSafeInteger(high)) return low === high;
-  return high - low <= ROUNDING * Math.abs(high);
+  return high - low <= ROUNDING * Math.abs(high) || (isResidue(low) && isResidue(high));
 }
 
 function addBlock({ size, values, labels, sparse }: Block, summary: Summary, skips?: Skips): void {

@@ -19,11 +19,11 @@ import { dot, largestOf } from './vectors.js';
 
 /** The decrement that passes the test, as a share of the loss. */
 const DECREMENT = 1e-11;
-/** A smaller share of the loss is not chased through rounding, nor among more features than can be measured. */
+/** The looser test, for a fit that rounding has stopped, or that has more features than the Hessian can include. */
 const SLIGHT = 1e-6;
 /** A gradient under this is rounding, and can hide nothing. */
 const LEVEL = 1e-14;
-/** A gain of this many rows' loss may come from fitting the rounding of the features. */
+/** Fitting mere noise can lower the total loss by that of a few rows, so a gain counts only beyond this many. */
 const CHANCE = 20;
 /** The Hessian is measured again after this many steps. */
 const ROUND_STEPS = 100;
@@ -103,7 +103,7 @@ async function minimize(
       if (largestOf(end.slope) <= LEVEL && (hasGained || gain < SLIGHT)) break;
       if (steps > 0) suspects = drift;
     }
-    // A matrix for each class is better, and is worth its passes once there have been many more steps than that.
+    // A Hessian for each class preconditions better, but takes a pass for each, so only a slow fit gets them.
     const byOutput = iterations >= Math.max(ROUND_STEPS, 10 * outputs);
     precondition = await inverseHessianAt(spot, toMeasure(suspects, start, regression), regression, { l2, byOutput });
     const promised = decrementAt(spot);
@@ -118,7 +118,7 @@ async function minimize(
   return { spot, iterations, converged: true };
 }
 
-/** It says so on standard error if it stops short. */
+/** Finds the weights that minimise the problem. If it does not converge, it prints a notice. */
 export async function fit(
   regression: Regression,
   problem: Problem,
@@ -126,7 +126,7 @@ export async function fit(
 ): Promise<Training & { point: Float64Array }> {
   const { spot, converged, iterations } = await minimize(regression, problem, maxIter, tolerance);
   const { name } = regression.space.data;
-  const remedy = iterations < maxIter ? ', and rounding lets it get no nearer. Raise' : '. Raise maxIter or';
-  if (!converged) notify(`${name} has not converged in ${iterations} steps${remedy} tolerance, or set a regParam.`);
+  const remedy = iterations < maxIter ? ', and rounding lets it get no nearer. Raise tolerance' : '. Raise maxIter';
+  if (!converged) notify(`${name} has not converged in ${iterations} steps${remedy}, or set a regParam.`);
   return { point: spot.point, converged, iterations };
 }

@@ -392,3 +392,13 @@ test('import() in a task loads TypeScript and aliases, with the set-up of the pr
   };
   expect(await printedBy(programWith(job, files))).toEqual([['2ft', '2ft']]);
 });
+
+test('a statement that millions of paths of calls lead to does not hold up the job', async () => {
+  const levels = Array.from({ length: 7 }, (_, i) => `function level${i + 1}() { ${`level${i}();`.repeat(9)} }`);
+  const job = `
+    function level0() { gadget.setUnit('ft'); }
+    ${levels.join('\n')}
+    level7();
+    print(await sc.parallelize([1]).map((x) => gadget.show(x)).first());`;
+  expect(await printedBy(programWith(job))).toEqual(['1ft']);
+});

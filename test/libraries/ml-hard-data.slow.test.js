@@ -144,3 +144,22 @@ test('rare features with heavy tails converge in three classes, to weights that 
   const { converged, iterations, interceptVector } = await ml.logisticRegression(rdd(rows));
   expect([converged, iterations > 100, interceptVector.reduce(add)]).toEqual([true, true, expect.closeTo(0, 6)]);
 });
+
+test.each([
+  [[99_999], 18],
+  [[-666_666_666, -999_999_999], 18],
+  [[99_999_999, 87_654_321], 18],
+  [[Date.UTC(9999, 11, 31)], 1.7e12],
+])('the codes %j are refused among values from %d', async (codes, least) => {
+  const rows = sc.range(1000).map((i) => ({ label: i % 62, features: [codes[i] ?? least + (i % 62)] }));
+  await expect(ml.linearRegression(rows)).rejects.toThrow('cannot use feature 0');
+});
+
+test('what rounding leaves of zero is constant, and a tiny measurement is not', async () => {
+  const rows = sc.range(1000).map((i) => {
+    const [a, b] = [((i * 37) % 1000) / 100, ((i * 91) % 777) / 100];
+    return { label: (i % 62) + Math.sin(i), features: [(i % 62) * 1e-15, Math.round((a + b) * 100) / 100 - a - b] };
+  });
+  const [tiny, residue] = (await ml.linearRegression(rows)).coefficients;
+  expect([tiny * 1e-15, residue]).toEqual([expect.closeTo(1, 2), 0]);
+});

@@ -5,6 +5,7 @@ import { finish, numbers, topologyOn } from '../support/topologies.js';
 
 const sc = sharedContext();
 const ALERTS = 'alerts';
+const STREAMS = { alerts: ALERTS };
 const raise = (out, n) => out.to('alerts').emit(n);
 
 /** `wanted` are the streams of the bolt that the next one subscribes to. */
@@ -21,6 +22,8 @@ test.each([
   ['alert', (n, out) => n > 100 && out.to('alerts').emit(n), "the stream 'alerts'"],
   ['warnings', (n, out) => out.to(n > 1 ? 'alerts' : `alarms`).emit(n), "the stream 'alerts'"],
   ['default', { execute() {}, close: (_, __, out) => out.to('alerts').emit(0) }, "the stream 'alerts'"],
+  ['alarms', (n, out) => out.to(ALERTS).emit(n), "the stream 'alerts'"],
+  ['default', (n, out) => out.to(STREAMS.alerts).emit(n), "the stream 'alerts'"],
   ['alerts', (n, out) => out.emit(n), 'the default stream'],
 ])('start() refuses a subscription to %s, which the bolt cannot emit on', async (wanted, bolt, emitted) => {
   await expect(wired(bolt, [wanted]).topology.start()).rejects.toThrow(`of rules, but rules emits on ${emitted}.`);
@@ -37,7 +40,7 @@ test('start() refuses a misspelling beside a right subscription, and a named str
 });
 
 test.each([
-  ['a constant', (n, out) => out.to(ALERTS).emit(n)],
+  ['a computed name', (n, out) => out.to(ALERTS.toLowerCase()).emit(n)],
   ['a helper', (n, out) => raise(out, n)],
 ])('a misspelling in %s fails the topology at the first tuple, which is not acked', async (_, bolt) => {
   const { topology, notes } = wired(bolt, ['alert'], {}, true);

@@ -40,6 +40,9 @@ export interface Run {
   caller?: Place<CallExpression> & { run: Run };
 }
 
+/** The runs of each function that one search has met, by how many calls away it was. */
+type KnownRuns = Map<Node, Run[][]>;
+
 /** One execution of a statement. */
 export interface Occurrence {
   /** The statement, or the outermost `if` or loop around it that has finished, which decides whether it ran. */
@@ -85,6 +88,8 @@ export class Program {
 }
 
 const MAX_CALL_DEPTH = 8;
+/** The paths to a function multiply with each level of calls, so beyond this many only the first and the last are kept. */
+const MAX_RUNS = 64;
 /** Later than anything at the top of a script. */
 export const LATER = Number.MAX_SAFE_INTEGER;
 const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
@@ -137,8 +142,18 @@ function nameOfClass(type: Node, parents: Parents): string {
   return id ? lastNameOf(id) : '';
 }
 
+/** For each listing of the user's scripts, by function. */
+const knownMentions: WeakMap<Script[], Map<Node, Place[]>> = new WeakMap();
+
 /** The places that call the function, or pass it on. A method is known only by its name. */
-export function mentionsOf({ script, node: fn }: Place, { scripts }: Program): Place[] {
+export function mentionsOf(fn: Place, { scripts }: Program): Place[] {
+  const known = knownMentions.get(scripts) ?? new Map();
+  knownMentions.set(scripts, known);
+  if (!known.has(fn.node)) known.set(fn.node, findMentions(fn, scripts));
+  return known.get(fn.node);
+}
+
+function findMentions({ script, node: fn }: Place, scripts: Script[]): Place[] {
   const { parents, scopes } = outlineOf(script);
   const loaders = loadersOf({ script, node: fn });
   if (loaders.length > 0) return loaders;
@@ -189,7 +204,7 @@ function isCalleeOf(call: CallExpression, node: Node): boolean {
   );
 }
 
-function runsOf(fn: Place, program: Program, depth: number): Run[] {
+function runsOf(fn: Place, program: Program, depth: number, known: KnownRuns): Run[] {
   const { script, node } = fn;
   const { parents } = outlineOf(script);
   const visit = visitsTo([script.url, script.path]).find(({ offset }) => functionAt(script, offset) === node);
@@ -208,7 +223,7 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
     const isCalled = !isCallback || ALWAYS_CALLS.test(receiver) || isCoroutinePart(mention.node, around);
     if (!isCalled && (visit !== undefined || program.isShipped(fn))) continue;
     const site = { script: mention.script, node: receiver === '' && isCallback ? mention.node : (call as Node) };
-    for (const { order, isCertain, unit, run } of occurrencesOf(site, program, depth + 1)) {
+    for (const { order, isCertain, unit, run } of occurrencesOf(site, program, depth + 1, known)) {
       const isOver = run.at === undefined || run.at >= endOf(site.node);
       const isAwaited = around.get(site.node)?.type === 'AwaitExpression';
       runs.push({
@@ -223,6 +238,7 @@ function runsOf(fn: Place, program: Program, depth: number): Run[] {
   const fallback = { order: [LATER, visit?.time ?? 0], at: visit?.isCurrent ? at : undefined, isCertain: true };
   if (runs.length === 0 && visit !== undefined) return [fallback];
   const [first] = runs.sort((a, b) => compareOrders(a.order, b.order));
+  runs.splice(MAX_RUNS / 2, runs.length - MAX_RUNS);
   return first !== undefined && loadersOf(fn).length > 0 ? [{ ...first, caller: undefined }] : runs;
 }
 
@@ -294,7 +310,7 @@ function constructorFor({ script, node }: Place): Node | undefined {
 }
 
 /** The executions of the node so far, as far as the source and the stack tell. */
-export function occurrencesOf(place: Place, program: Program, depth = 0): Occurrence[] {
+export function occurrencesOf(place: Place, program: Program, depth = 0, known: KnownRuns = new Map()): Occurrence[] {
   const { script } = place;
   const { parents } = outlineOf(script);
   const isRunning = (fn: Node): boolean =>
@@ -304,7 +320,10 @@ export function occurrencesOf(place: Place, program: Program, depth = 0): Occurr
   while (ITERATES.test(receiverOf(body, parents)) && !isRunning(body) && !program.isShipped({ script, node: body })) {
     body = functionAround({ script, node: body });
   }
-  const occurrences = runsOf({ script, node: body }, program, depth)
+  const byDepth = known.get(body) ?? [];
+  known.set(body, byDepth);
+  byDepth[depth] ??= runsOf({ script, node: body }, program, depth, known);
+  const occurrences = byDepth[depth]
     .flatMap((run) => occurrenceIn(run, place, body, depth > 0) ?? [])
     .sort((a, b) => compareOrders(a.order, b.order));
   const first = occurrences.find(({ isCertain }) => isCertain);

@@ -22,7 +22,9 @@ export type Entry = { srcId: number; dstId: number; attr: number };
 /** Some collections write it with one `%`. */
 export const BANNER: RegExp = /^\s*%+\s*MatrixMarket\s/i;
 const NO_DATA = /^\s*(%|$)/;
-const NUMBERS = new Map(Object.entries({ pattern: 0, real: 1, double: 1, integer: 1, complex: 2 }));
+const NUMBERS = new Map(
+  Object.entries({ pattern: 0, real: 1, double: 1, integer: 1, 'unsigned-integer': 1, complex: 2 }),
+);
 const MIRRORS = new Map(Object.entries({ general: undefined, symmetric: 1, hermitian: 1, 'skew-symmetric': -1 }));
 
 /** The lines of a range, without counting their bytes as the task's input. */
