@@ -1,5 +1,6 @@
-import { appendFileSync, cpSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { StreamingContext } from 'firesteel/streaming';
 import { expect, onTestFinished, test } from 'vitest';
 import { add, folder, sharedContext } from '../support/helpers.js';
@@ -133,6 +134,22 @@ test.each([
     if (i % 2 === 1) await tick();
   }
   expect(totals.a).toBeGreaterThan(5);
+});
+
+test('idle logs that grow and are compressed before the next batch have no late rows', async () => {
+  const names = [...'abcdef'];
+  const dir = folder(Object.fromEntries(names.map((name) => [`${name}.log`, `${name} ${T}\n`])));
+  const { ssc, tick } = manual(sc);
+  const { windows, totals } = counted(ssc.textFileStream(dir, { maxBytesPerBatch: 50_000 }), { idleMs: 10 });
+  await ssc.start();
+  await tick(4);
+  for (const name of names) {
+    const log = join(dir, `${name}.log`);
+    writeFileSync(`${log}.1.gz`, gzipSync(readFileSync(log) + textOf(logOf(name, 1000))));
+    rmSync(log);
+  }
+  await tick(9);
+  expect([Object.values(totals), windows.lateRows]).toEqual([Array(6).fill(901), 0]);
 });
 
 /** Gives each batch of times to a new program on one checkpoint. Returns the windows, by their minutes, and the late rows. */

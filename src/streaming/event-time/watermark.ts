@@ -22,8 +22,10 @@ interface InputState extends Progress {
 interface SourceState {
   inputs: InputState[];
   /**
-   * For a source that never catches up. Once it has given the `lag` that it had `ageBatches` ago, its backlog came
-   * after `timeMs` had been seen. So inputs that have shown no time since then stop holding the watermark before that.
+   * Keeps windows closing when a source always has a backlog, as unread files would otherwise hold the watermark for ever.
+   * A barrier marks the end of the backlog as it was `ageBatches` ago, when the stream's latest time was `timeMs`. `lag`
+   * is how much is still to be read before that mark. Whatever lies behind the mark arrived later, so once `lag` is used
+   * up, the waiting inputs whose time has not moved are advanced to `timeMs`, and a new barrier is set.
    */
   barrier?: { lag: number; ageBatches: number; timeMs: number };
 }
@@ -192,6 +194,7 @@ export class Watermark implements Memory<State> {
   }
 }
 
+/** Counts a batch against the source's barrier. `taken` and `lag` have to be in one unit, such as bytes on the disk. */
 function passBarrier(source: SourceState, taken: number, lag: number, latestMs: number): void {
   const { barrier, inputs } = source;
   if (barrier !== undefined && lag > 0) {

@@ -109,13 +109,16 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     return after;
   }
 
-  /** Examines a file, and takes from it. It gives how many bytes that was, and the file's record unless it has to wait. */
+  /**
+   * Examines a file, and takes from it, or gives undefined if it has to wait. `bytes` is how much tasks will read, and
+   * `storedBytes` how much of the file that is, which is less where the rest of a log is read from its compressed copy.
+   */
   private async visit(
     file: Found,
     records: PendingChanges,
     isQuiet: boolean,
     room: number,
-  ): Promise<{ start: number; bytes: number; after: Seen | undefined } | undefined> {
+  ): Promise<{ start: number; bytes: number; storedBytes: number; after: Seen | undefined } | undefined> {
     const known = records.get(file.name);
     const seen = await this.examiner.examine(file, records, isQuiet);
     if (seen === TOO_EARLY || (seen === undefined && !isQuiet && this.examiner.isWhole(file.path))) return undefined;
@@ -124,14 +127,19 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     const after = seen && (seen.read < seen.size || rest) ? await this.take(file, seen, room) : seen;
     if (after !== known && (after !== undefined || isQuiet)) records.set(file.name, after ?? null);
     const start = seen?.read ?? 0;
-    return { start, bytes: rest ? rest.end - rest.start : (after?.read ?? 0) - start, after };
+    const bytes = rest ? rest.end - rest.start : (after?.read ?? 0) - start;
+    return { start, bytes, storedBytes: rest ? file.size : bytes, after };
   }
 
   async plan(limit: number, { sc, isManual }: Surroundings): Promise<Intake<Range>> {
     const { store, watch } = this;
     const records = new PendingChanges(this.seen);
     const unreadIn = (files: Found[]): number =>
-      files.reduce((sum, { name, size }) => sum + Math.max(0, size - (records.get(name)?.read ?? 0)), 0);
+      files.reduce((sum, { name, size }) => {
+        const read = records.get(name)?.read ?? 0;
+        // A file that is shorter than what was read has new contents.
+        return sum + (size < read ? size : size - read);
+      }, 0);
     if (unreadIn(this.waiting) < limit) {
       const [found, moves] = await watch.look();
       for (const [name, seen] of moves) records.set(name, seen);
@@ -156,7 +164,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
           watch.noteGrowth(file.name);
           return undefined;
         });
-      const { start = 0, bytes = 0, after } = visited ?? {};
+      const { start = 0, bytes = 0, storedBytes = 0, after } = visited ?? {};
       if (visited === undefined) deferred.push(file);
       if (after?.version !== file.version) quiet.set(state, sinceMs);
       const hasBacklog = after !== undefined && after.read < after.size;
@@ -164,7 +172,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
       if (bytes === 0) continue;
       reads.push([file.name, start]);
       begun.push({ file, hasBacklog, isBounded: !watch.isLively(file.name) && (isSettled || after?.isSealed) });
-      taken += bytes;
+      taken += storedBytes;
       load += bytes + OPEN_COST_BYTES;
     }
     this.quiet = quiet;
