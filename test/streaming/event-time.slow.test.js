@@ -197,6 +197,33 @@ test.each([
   expect(await afterRestarts([...first, minutes(0, 1, 2)])).toEqual({ given: { 0: 3, 1: 1 }, late: [] });
 });
 
+test.each([
+  [60, 60, 0],
+  [1, 10, 0],
+  [1, 10, 5000],
+])(
+  'with windows of %d minutes, rows %d minutes ahead make no others late, if those are %d ms ahead',
+  async (length, lead, skewMs) => {
+    const ssc = new StreamingContext(sc, { batchMs: 20 });
+    onTestFinished(() => ssc.stop());
+    const punctual = () => Array(20).fill(Date.now() + skewMs);
+    const queue = [punctual(), [...punctual(), ...Array(3).fill(Date.now() + lead * MINUTE)], [], punctual()];
+    const windows = ssc.queueStream(queue).eventTimeWindows((at) => at, { windowMs: length * MINUTE, delayMs: MINUTE });
+    const watermarks = [];
+    windows.late().foreachRDD(() => watermarks.push(windows.watermarkMs));
+    await ssc.start();
+    await expect.poll(() => watermarks.length, { timeout: 30_000 }).toBeGreaterThan(3);
+    expect(watermarks[3]).toBeLessThanOrEqual(Date.now() + skewMs - MINUTE);
+    expect(windows.lateRows).toBe(0);
+  },
+);
+
+test('on a ManualClock, rows that start at the present may run ahead of it', async () => {
+  const startMs = Date.now();
+  const { given } = await afterRestarts([[startMs], [startMs + 2 * MINUTE]]);
+  expect(Object.values(given)).toEqual([1]);
+});
+
 test('a real gap closes the windows before it, and the rows after it count', async () => {
   const later = 400 * 24 * 60;
   const { given, late } = await afterRestarts([minutes(0, 0), minutes(later), [], minutes(0, later, later + 1)]);

@@ -22,8 +22,9 @@ export interface Survey {
   lateRows: number;
   absurdRows: number;
   firstAbsurd?: string;
-  /** The other rows, and how many of those are after the horizon. */
+  /** The other rows, and how many of those are after the clock, and after the horizon. */
   rows: number;
+  futureRows: number;
   aheadRows: number;
   covers1970: boolean;
   /** The first few times that are not absurd. */
@@ -84,11 +85,12 @@ class HighestTimes {
   }
 }
 
-export function survey(_: TaskEnv, admission: Admission, horizonMs: number): RowSink<Survey> {
+export function survey(_: TaskEnv, admission: Admission, horizonMs: number, clockMs: number): RowSink<Survey> {
   const found: Survey = {
     lateRows: 0,
     absurdRows: 0,
     rows: 0,
+    futureRows: 0,
     aheadRows: 0,
     covers1970: false,
     sampleMs: [],
@@ -113,6 +115,7 @@ export function survey(_: TaskEnv, admission: Admission, horizonMs: number): Row
         if (firstEndOf(timeMs, admission) <= watermarkMs) found.lateRows++;
         else found.earliestMs = timeMs;
       }
+      if (timeMs > clockMs) found.futureRows++;
       if (timeMs > horizonMs) found.aheadRows++;
       else {
         found.lastMs = timeMs;

@@ -11,11 +11,17 @@ export interface Progress {
   strayRows?: number;
 }
 
+export interface Bounds {
+  usualMs: number;
+  stepMs: number;
+  ceilingMs: number;
+}
+
 /**
  * The progress after a batch's rows. A time is believed if a quorum of rows has reached it, or if it is within `stepMs`
- * of one that is believed. `usualMs` stands in for that while there is none.
+ * of one that is believed. `usualMs` stands in for that while there is none. A time after `ceilingMs` counts as `ceilingMs`.
  */
-export function progressAfter(before: Progress, surveys: Survey[], usualMs: number, stepMs: number): Progress {
+export function progressAfter(before: Progress, surveys: Survey[], { usualMs, stepMs, ceilingMs }: Bounds): Progress {
   const filled = surveys.filter(({ highestMs }) => highestMs.length > 0);
   const highestMs = highestOf(filled.flatMap((survey) => survey.highestMs));
   const { leapMs } = before;
@@ -32,5 +38,6 @@ export function progressAfter(before: Progress, surveys: Survey[], usualMs: numb
   }
   const lastMs = filled.at(-1)?.lastMs ?? DAWN_MS;
   const strayRows = timeMs > before.timeMs ? 0 : (before.strayRows ?? 0) + highestMs.filter((ms) => ms > timeMs).length;
-  return { timeMs, leapMs: lastMs > timeMs ? lastMs : undefined, strayRows };
+  const cappedMs = Math.max(before.timeMs, Math.min(timeMs, ceilingMs));
+  return { timeMs: cappedMs, leapMs: lastMs > timeMs ? lastMs : undefined, strayRows };
 }

@@ -1,12 +1,12 @@
 // The watermark of one `eventTimeWindows`, which follows the slowest input. It depends only on its state and on what
 // the checkpoint records of a batch, so a replay moves it in the same way.
 import { notify } from '../../common/text.js';
-import type { Memory } from '../graph.js';
+import type { Memory, RunningBatch } from '../graph.js';
 import { DAWN_MS } from '../state/keyed-state.js';
 import { isAbsurd, limitsOf } from './absurd-times.js';
-import { type Admission, QUORUM_ROWS, type Survey, type Windows } from './kernels.js';
+import { type Admission, highestOf, QUORUM_ROWS, type Survey, type Windows } from './kernels.js';
 import type { Origins, TracedInput } from './origins.js';
-import { type Progress, progressAfter } from './progress.js';
+import { type Bounds, type Progress, progressAfter } from './progress.js';
 
 /** A step forward in time of more than this, and more than a window and its delay, may be a stray row's. */
 const MIN_STEP_MS = 15 * 60_000;
@@ -48,7 +48,10 @@ interface State {
 
 type Surveyor = (admission: Admission, horizonMs: number) => Promise<Survey[]>;
 
-export function totalOf(surveys: Survey[], count: 'rows' | 'aheadRows' | 'lateRows' | 'absurdRows'): number {
+export function totalOf(
+  surveys: Survey[],
+  count: 'rows' | 'futureRows' | 'aheadRows' | 'lateRows' | 'absurdRows',
+): number {
   return surveys.reduce((sum, survey) => sum + survey[count], 0);
 }
 
@@ -57,6 +60,16 @@ function medianOf(timesMs: number[], clockMs: number): number {
   const sorted = [...timesMs].sort((a, b) => a - b);
   const [low, high] = [sorted[(sorted.length - 1) >> 1], sorted[sorted.length >> 1]];
   return isAbsurd(low, limitsOf(clockMs, high, false)) ? high : low;
+}
+
+/**
+ * The latest time that a batch may move the stream to. That is the clock, so that a row from a fast clock makes no
+ * punctual row late. If most rows are ahead of the clock, it is the time that a quorum of them has reached.
+ */
+function ceilingOf(surveys: Survey[], clockMs: number): number {
+  const highestMs = highestOf(surveys.flatMap((survey) => survey.highestMs));
+  const isAhead = highestMs.length === QUORUM_ROWS && 2 * totalOf(surveys, 'futureRows') > totalOf(surveys, 'rows');
+  return isAhead ? Math.max(clockMs, highestMs[0]) : clockMs;
 }
 
 export class Watermark implements Memory<State> {
@@ -108,7 +121,7 @@ export class Watermark implements Memory<State> {
 
   /** Surveys a batch's rows, and moves the watermark. The rows are surveyed again if they change what counts as usual. */
   async advance(
-    clockMs: number,
+    { clockMs, isManual }: RunningBatch,
     origins: Origins,
     surveyor: Surveyor,
   ): Promise<{ admission: Admission; surveys: Survey[] }> {
@@ -137,18 +150,20 @@ export class Watermark implements Memory<State> {
     const [rows, aheadRows] = [totalOf(surveys, 'rows'), totalOf(surveys, 'aheadRows')];
     if (rows > 0) state.aheadRows = 2 * aheadRows > rows ? (state.aheadRows ?? 0) + aheadRows : 0;
     if (aheadRows > 0) await resurvey();
-    this.move(origins, usualMs === undefined ? [] : surveys, usualMs ?? DAWN_MS);
+    // The rows of a test on a ManualClock, and those of a stream that is far ahead, do not follow the machine's clock.
+    const ceilingMs = isManual || horizonMs === Infinity ? Infinity : ceilingOf(surveys, clockMs);
+    this.move(origins, usualMs === undefined ? [] : surveys, { usualMs: usualMs ?? DAWN_MS, stepMs, ceilingMs });
     return { admission, surveys };
   }
 
-  private move(origins: Origins, surveys: Survey[], usualMs: number): void {
+  private move(origins: Origins, surveys: Survey[], bounds: Bounds): void {
     const { state } = this;
-    const overall = progressAfter(state.overall ?? { timeMs: DAWN_MS }, surveys, usualMs, this.stepMs);
+    const overall = progressAfter(state.overall ?? { timeMs: DAWN_MS }, surveys, bounds);
     const sources = { ...state.sources };
     for (const [key, { inputs }] of origins)
       sources[key] = {
         ...sources[key],
-        inputs: this.inputsAfter(sources[key]?.inputs ?? [], inputs, surveys, usualMs, overall.timeMs),
+        inputs: this.inputsAfter(sources[key]?.inputs ?? [], inputs, surveys, bounds, overall.timeMs),
       };
     const all = Object.values(sources).flatMap(({ inputs }) => inputs);
     overall.timeMs = all.reduce((latestMs, { timeMs }) => Math.max(latestMs, timeMs), overall.timeMs);
@@ -167,7 +182,7 @@ export class Watermark implements Memory<State> {
     known: InputState[],
     listed: TracedInput[],
     surveys: Survey[],
-    usualMs: number,
+    bounds: Bounds,
     latestMs: number,
   ): InputState[] {
     const { watermarkMs, stalledBatches = 0 } = this.state;
@@ -179,7 +194,7 @@ export class Watermark implements Memory<State> {
     const surveysOf = (partitions: number[]): Survey[] => partitions.flatMap((partition) => surveys[partition] ?? []);
     return [...listed, ...unlisted].flatMap(({ name, hasBacklog, isBounded, own, shared }) => {
       const old = before.get(name);
-      const progress = progressAfter(old ?? { timeMs: DAWN_MS }, surveysOf(own), usualMs, this.stepMs);
+      const progress = progressAfter(old ?? { timeMs: DAWN_MS }, surveysOf(own), bounds);
       // Among the rows of several inputs, the earliest speaks for all. That is not sure enough for an input with a
       // backlog, since a filter may have left it no row there.
       const earliestMs = Math.min(...surveysOf(hasBacklog ? [] : shared).map((survey) => survey.earliestMs));

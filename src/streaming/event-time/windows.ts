@@ -73,10 +73,8 @@ export class EventTimeWindows<T> {
     );
     const compute: Node['compute'] = async (inputs, batch) => {
       const rows = batch.cache(withTimes(inputs));
-      const { admission, surveys } = await this.memory.advance(
-        batch.clockMs,
-        await originsOf(parent, batch),
-        (...args) => runKernel(rows.lineage, call, kernels.survey, ...args),
+      const { admission, surveys } = await this.memory.advance(batch, await originsOf(parent, batch), (...args) =>
+        runKernel(rows.lineage, call, kernels.survey, ...args, batch.clockMs),
       );
       this.admission = admission;
       batch.lateRows += this.countLate(call, surveys);
