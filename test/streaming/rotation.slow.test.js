@@ -235,3 +235,44 @@ test('a log can be rotated during a batch whose executors are on other hosts', a
   await reader.tick(3);
   expect(reader.lines()).toEqual(['a', 'b', 'c']);
 });
+
+const NUMBERS = Array.from({ length: 30 }, (_, i) => `${100 + i}`);
+const LEAVINGS = {
+  moved: (log, away) => fs.renameSync(log, away),
+  'moved, and made anew': (log, away) => fs.renameSync(log, away) ?? fs.writeFileSync(log, ''),
+  'copied and emptied': (log, away) => fs.copyFileSync(log, away) ?? fs.truncateSync(log),
+};
+const REMEDIES = {
+  'moved back': ({ away, dir }) => fs.renameSync(away, join(dir, 'back')),
+  'copied back': ({ away, dir }) => fs.copyFileSync(away, join(dir, 'back')),
+  'put back compressed': ({ away, dir }) => fs.writeFileSync(join(dir, 'back.gz'), gzipSync(fs.readFileSync(away))),
+  'given up': ({ message }) => fs.writeFileSync(/empty file (\S+)\./.exec(message)[1], ''),
+};
+
+test.each(Object.keys(LEAVINGS).flatMap((leaving) => Object.keys(REMEDIES).map((remedy) => [leaving, remedy])))(
+  'a partly read log that is %s fails the stream until it is %s',
+  async (leaving, remedy) => {
+    const [dir, away] = [folder({ 'app.log': `${NUMBERS.join('\n')}\n` }), join(folder(), 'away')];
+    const reader = await logReader(sc, dir, { maxBytesPerBatch: 40 });
+    await reader.tick();
+    LEAVINGS[leaving](join(dir, 'app.log'), away);
+    await expect(reader.tick(5)).rejects.toThrow(/app.log was moved.* 40 of its 120 bytes/);
+    await reader.restart();
+    const { message } = await reader.tick(5).catch((error) => error);
+    await reader.restart(() => REMEDIES[remedy]({ away, dir, message }));
+    await reader.tick(6);
+    expect(reader.lines()).toEqual(remedy === 'given up' ? NUMBERS.slice(0, 10) : NUMBERS);
+  },
+);
+
+test('a partly read file may be replaced by a longer copy, and removed once it has been read', async () => {
+  const dir = folder({ 'app.log': `${NUMBERS.slice(0, 25).join('\n')}\n`, other: '' });
+  const reader = await logReader(sc, dir, { maxBytesPerBatch: 40 });
+  await reader.tick();
+  fs.writeFileSync(join(dir, '.new'), `${NUMBERS.join('\n')}\n`);
+  fs.renameSync(join(dir, '.new'), join(dir, 'app.log'));
+  await reader.tick(6);
+  fs.rmSync(join(dir, 'app.log'));
+  await reader.tick(4);
+  expect(reader.lines()).toEqual(NUMBERS);
+});

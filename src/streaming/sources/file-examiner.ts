@@ -81,6 +81,7 @@ export class FileExaminer {
     const known = records.get(name);
     if (known?.version === version && known.id === id) return known.isAway ? { ...known, isAway: undefined } : known;
     const old = known && (await this.continues(file, known)) ? { ...known, id, isAway: undefined } : undefined;
+    if (old !== undefined && known?.id !== id) records.recover(name, old);
     if (old?.size === file.size) return { ...old, version };
     if (old !== undefined && !old.isCopy)
       return (await this.grown(file, old, isQuiet)) ?? (known?.id === id ? known : old);

@@ -23,6 +23,7 @@ import { FileExaminer, TOO_EARLY } from './file-examiner.js';
 import { type Begun, inputsOf } from './file-inputs.js';
 import { FolderWatch, type Found } from './folder-watch.js';
 import { HeldRanges, OPEN_COST_BYTES } from './held-ranges.js';
+import { MissingFiles } from './missing-files.js';
 import { Rotation } from './rotation.js';
 import { type Change, PendingChanges, type Seen, SeenFiles, type SeenRecord } from './seen-files.js';
 
@@ -61,6 +62,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
   private watch!: FolderWatch;
   private rotation: Rotation | undefined;
   private examiner!: FileExaminer;
+  private missing!: MissingFiles;
   private held!: HeldRanges;
 
   /** `how` is the user's reader of whole files, or the encoding of text. */
@@ -85,6 +87,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     this.store = await storeOf(root);
     await refuseIfInTable(this.store, root);
     this.watch = new FolderWatch(this.store, root, this.seen, this.state.folderId);
+    this.missing = new MissingFiles(this.store, root, this.seen, this.watch);
     this.rotation = isRemote(root) ? undefined : new Rotation(this.store, root);
     const encoding = typeof how === 'function' ? undefined : how.encoding;
     this.examiner = new FileExaminer(this.store, this.watch, this.rotation, encoding, this.options.onReplace);
@@ -177,6 +180,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     }
     this.quiet = quiet;
     this.waiting = this.waiting.slice(done);
+    if (this.waiting.length + deferred.length === 0) await this.missing.check(records, isManual ? 0 : QUIET_MS);
     const parallelism = sc.defaultParallelism;
     const isUntouched = (file: Found): boolean =>
       file !== begun.at(-1)?.file && (unreadIn([file]) > 0 || records.get(file.name)?.version !== file.version);

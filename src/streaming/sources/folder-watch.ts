@@ -6,7 +6,7 @@ import { filesIn, isHidden } from '../../io/listing.js';
 import { childOf, isRemote, namesBelow } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
 import { earlierNamesOf, lastNameOf } from './rotated-names.js';
-import { type Change, lost, type Seen, type SeenFiles } from './seen-files.js';
+import { type Change, isPartlyRead, lost, type Seen, type SeenFiles } from './seen-files.js';
 
 /** What programs call a file until they have finished it. */
 const UNFINISHED = /(\.(tmp|temp|part|partial|filepart|crdownload|swp|inprogress|_COPYING_)|~)$/i;
@@ -133,6 +133,8 @@ export class FolderWatch {
       const isRenamed = old.id !== undefined && foundIds.has(old.id) && ids.get(name) !== old.id;
       if (isRenamed) moves.set(name, null);
       else if (old.lostMs === undefined && (isReplaced || !present.has(name))) {
+        // On S3 and HDFS a file can only come back under its own name.
+        if (isRemote(this.root) && isPartlyRead(old)) continue;
         // What has taken its name may be a longer copy, which its contents will show.
         moves.set(name, isReplaced ? { ...old, id: undefined } : null);
         if (!isRemote(this.root)) moves.set(...lost(name, old));
@@ -158,12 +160,12 @@ export class FolderWatch {
     }
     const [chosen, present] = [this.chosen(), new Set<string>()];
     const isLookedAt = (name: string): boolean =>
-      isThorough || chosen.has(name) || (seen.get(name)?.isAway ?? !seen.has(name));
+      isThorough || chosen.has(name) || isPartlyRead(seen.get(name)) || (seen.get(name)?.isAway ?? !seen.has(name));
     const found = await this.distinct(await this.list(isLookedAt, present));
     this.present = present;
     // An empty folder may be a disk that is not mounted, whose files are going to come back.
     if (present.size === 0) {
-      for (const [, old] of seen) old.isAway = true;
+      for (const [, old] of seen) if (!(isRemote(root) && isPartlyRead(old))) old.isAway = true;
       return [[], []];
     }
     const moves = this.moves(found, present);
@@ -175,7 +177,8 @@ export class FolderWatch {
     if (isThorough) {
       this.thoroughMs = isShifted ? -Infinity : performance.now();
       for (const [name, { lostMs = Infinity, was = '' }] of seen)
-        if (Date.now() - lostMs > THOROUGH_MS && !this.hasRotated(was)) moves.set(name, null);
+        if (Date.now() - lostMs > THOROUGH_MS && !this.hasRotated(was) && !isPartlyRead(seen.get(name)))
+          moves.set(name, null);
     }
     return [found.sort((a, b) => a.modifiedMs - b.modifiedMs), [...moves]];
   }

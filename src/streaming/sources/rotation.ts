@@ -98,7 +98,7 @@ export class Rotation {
     looked: Entry[],
   ): Promise<Candidates> {
     const names = earlierNamesOf(lastNameOf(file.name), file.id === undefined);
-    const gone = names.flatMap((name) => known.lostAs(name));
+    const gone = known.lostAs(names);
     const originals: Original[] = [];
     // logrotate's `olddir` is often a subfolder.
     const folder = file.name.slice(0, file.name.lastIndexOf('/') + 1);
@@ -175,10 +175,11 @@ export class Rotation {
     const { size } = text;
     const matches: [read: number, relation: Relation][] = [];
     const isContained = (seen: Seen): boolean => text.prints.get(seen.size) === seen.print;
-    // An early copy is known only by its head, which the logs of one program may share. So a whole match comes first.
+    // An early copy is known only by its head, which the logs of one program may share. So its name has to fit, and a whole match comes first.
     const mayBeEarly = !gone.some(([, seen]) => isContained(seen) && !seen.isCopy);
+    const names = earlierNamesOf(lastNameOf(file.name), true);
     for (const [key, seen] of gone) {
-      const isEarly = mayBeEarly && isEarlyCopy(file, text, seen);
+      const isEarly = mayBeEarly && names.includes(lastNameOf(seen.was ?? key)) && isEarlyCopy(file, text, seen);
       if (isEarly && seen.read >= size) matches.push([size, { kind: 'copy' }]);
       else if (isEarly || isContained(seen)) matches.push([seen.read, { kind: 'heir', key, seen, size }]);
     }

@@ -51,7 +51,13 @@ export function lost(name: string, seen: Seen): Change {
   return [`/${seen.id ?? `${name}:${seen.print}`}`, { ...seen, lostMs: Date.now(), was: name }];
 }
 
+export function isPartlyRead(seen: Seen | undefined): boolean {
+  return seen !== undefined && seen.read < seen.size;
+}
+
 const MIN_CHANGES = 64;
+/** No file has this name. */
+const PARTLY_READ = '/';
 
 export class SeenFiles extends Map<string, Seen> {
   private readonly names: Map<string, string> = new Map();
@@ -89,7 +95,7 @@ export class PendingChanges {
   private readonly pending: Map<string, Seen | null> = new Map();
   /** What the running `allOrNothing` has overwritten. */
   private undo: [key: string, before: Seen | null | undefined][] = [];
-  /** The keys of lost records, by the last name that each had. It is made when it is first needed. */
+  /** The keys of lost records, by the last name that each had, or under `PARTLY_READ`. It is made when it is first needed. */
   private lostKeys: Map<string, Set<string>> | undefined;
 
   constructor(private readonly seen: SeenFiles) {}
@@ -106,17 +112,18 @@ export class PendingChanges {
 
   private index(key: string, seen: Seen | null): void {
     if (seen?.was === undefined) return;
-    const name = lastNameOf(seen.was);
+    const name = isPartlyRead(seen) ? PARTLY_READ : lastNameOf(seen.was);
     this.lostKeys?.set(name, (this.lostKeys.get(name) ?? new Set<string>()).add(key));
   }
 
-  /** The records of the lost files that had this last name. */
-  lostAs(name: string): [key: string, seen: Seen][] {
+  /** The records of the lost files that had one of these last names, and of all that were only partly read. */
+  lostAs(names: string[]): [key: string, seen: Seen][] {
     if (this.lostKeys === undefined) {
       this.lostKeys = new Map();
       for (const records of [this.seen, this.pending]) for (const [key, seen] of records) this.index(key, seen);
     }
-    return [...(this.lostKeys.get(name) ?? [])].flatMap((key) => {
+    const keys = [...names, PARTLY_READ].flatMap((name) => [...(this.lostKeys?.get(name) ?? [])]);
+    return [...new Set(keys)].flatMap((key) => {
       const seen = this.get(key);
       return seen === undefined ? [] : [[key, seen]];
     });
@@ -125,6 +132,11 @@ export class PendingChanges {
   /** Keeps the record of contents that a file no longer has. */
   retire(name: string, seen: Seen): void {
     this.set(...lost(name, { ...seen, id: undefined }));
+  }
+
+  /** A file has been put in the place of a partly read one and has all its contents, so those are not missing. */
+  recover(name: string, { print }: Seen): void {
+    for (const [key, seen] of this.lostAs([])) if (seen.was === name && seen.print === print) this.set(key, null);
   }
 
   /** Forgets a record that another file has taken over. Whatever has its old name is then a new file. */
