@@ -20,11 +20,14 @@ test.each([
   'copytruncate, compress, dateext, dateformat -%Y%m%d-%s',
   'create, compress, delaycompress, dateext, dateformat -%Y%m%d-%s, extension .log',
   'copytruncate, compress, olddir old, createolddir',
+  'copytruncate, olddir ../old, createolddir',
+  'create, compress, addextension .old',
+  'create, compress, dateext, dateformat -%d-%m-%Y-%s',
   'create, compress, compresscmd /usr/bin/zstd, compressext .zst',
   'copytruncate, compress, compresscmd /usr/bin/bzip2, compressext .bz2',
 ])('every line is read once with %s', async (directives) => {
-  const dir = folder();
-  const log = join(dir, 'app.log');
+  const dir = folder({ 'api/app.log': '' });
+  const log = join(dir, 'api/app.log');
   const settings = folder({ conf: `${log} {\nrotate 20\n${directives.split(', ').join('\n')}\n}\n` });
   const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
   const written = [];

@@ -276,3 +276,36 @@ test('a partly read file may be replaced by a longer copy, and removed once it h
   await reader.tick(4);
   expect(reader.lines()).toEqual(NUMBERS);
 });
+
+test.each([
+  'old/app.log.1',
+  'old/app.log.1.gz',
+  'api/app__2027-01-02_00-00-00.log',
+  'api/app.log.1.old.gz',
+  'api/app.log-02-01-2027.gz',
+  'api/app-02-01-2027.log',
+  'api/app.log20270102',
+  'api/app.log.bak',
+])('a log that is copied to %s and emptied is read once, with or without a batch between', async (name) => {
+  for (const batchesBetween of [0, 1]) {
+    const dir = folder({ 'api/app.log': 'a\n', 'web/app.log': 'w\n', 'old/.keep': '' });
+    const reader = await logReader(sc, dir);
+    await reader.tick();
+    fs.appendFileSync(join(dir, 'api/app.log'), 'b\n');
+    fs.writeFileSync(join(dir, name), name.endsWith('.gz') ? gzipSync('a\nb\n') : 'a\nb\n');
+    await reader.tick(batchesBetween);
+    fs.writeFileSync(join(dir, 'api/app.log'), 'c\n');
+    await reader.tick(2);
+    expect(reader.lines()).toEqual(['a', 'b', 'c', 'w']);
+  }
+});
+
+test('logs of one name in two folders are not taken for each other', async () => {
+  const dir = folder({ 'api/app.log': 'started\n', 'web/app.log': '', 'old/.keep': '' });
+  const reader = await logReader(sc, dir);
+  await reader.tick();
+  fs.writeFileSync(join(dir, 'web/app.log.1'), 'started\n');
+  fs.writeFileSync(join(dir, 'old/app.log.gz'), gzipSync('started\n'));
+  await reader.tick(2);
+  expect(reader.lines().length).toBe(3);
+});

@@ -102,7 +102,7 @@ export class FileExaminer {
     records: PendingChanges,
     isQuiet: boolean,
   ): Promise<Seen | undefined | typeof TOO_EARLY> {
-    const relation = await this.rotation?.relationOf(file, records, (name) => this.watch.isListed(name));
+    const relation = await this.rotation?.relationOf(file, records, this.watch);
     if (relation === undefined) return this.grown(file, undefined, isQuiet);
     if (relation.kind === 'tooEarly') return TOO_EARLY;
     if (relation.kind === 'copy') return this.settled(file, { isCopy: true });

@@ -31,6 +31,8 @@ export class FolderWatch {
   /** The names in the latest listing, and the last names of the logs that its new files may have been rotated from. */
   private present: Set<string> = new Set();
   private rotated: Set<string> = new Set();
+  /** `present` by last name. It is made when it is first needed. */
+  private byLastName: Map<string, string[]> | undefined;
   private folderId: string | undefined;
   private turns: Iterator<string> | undefined;
 
@@ -54,6 +56,19 @@ export class FolderWatch {
 
   isListed(name: string): boolean {
     return this.present.has(name);
+  }
+
+  /** The listed files, in any subfolder, that have this last name. */
+  listedAs(lastName: string): string[] {
+    if (this.byLastName === undefined) {
+      this.byLastName = new Map();
+      for (const name of this.present) {
+        const namesakes = this.byLastName.get(lastNameOf(name)) ?? [];
+        namesakes.push(name);
+        this.byLastName.set(lastNameOf(name), namesakes);
+      }
+    }
+    return this.byLastName.get(lastName) ?? [];
   }
 
   /** Whether a new file is named as if the log of this name had been rotated. */
@@ -163,6 +178,7 @@ export class FolderWatch {
       isThorough || chosen.has(name) || isPartlyRead(seen.get(name)) || (seen.get(name)?.isAway ?? !seen.has(name));
     const found = await this.distinct(await this.list(isLookedAt, present));
     this.present = present;
+    this.byLastName = undefined;
     // An empty folder may be a disk that is not mounted, whose files are going to come back.
     if (present.size === 0) {
       for (const [, old] of seen) if (!(isRemote(root) && isPartlyRead(old))) old.isAway = true;

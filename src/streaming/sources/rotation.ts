@@ -5,7 +5,7 @@ import { childOf } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
 import { expandedPrints, type Prints } from './expanded-text.js';
 import { FileBytes, headsAgree } from './file-bytes.js';
-import type { Found } from './folder-watch.js';
+import type { FolderWatch, Found } from './folder-watch.js';
 import { earlierNamesOf, lastNameOf } from './rotated-names.js';
 import type { PendingChanges, Seen } from './seen-files.js';
 
@@ -94,7 +94,7 @@ export class Rotation {
   private async candidatesFor(
     file: Found,
     known: PendingChanges,
-    isListed: (name: string) => boolean,
+    watch: FolderWatch,
     looked: Entry[],
   ): Promise<Candidates> {
     const names = earlierNamesOf(lastNameOf(file.name), file.id === undefined);
@@ -103,9 +103,15 @@ export class Rotation {
     // logrotate's `olddir` is often a subfolder.
     const folder = file.name.slice(0, file.name.lastIndexOf('/') + 1);
     const folders = [...new Set([folder, folder.replace(/[^/]*\/$/, '')])];
-    for (const name of folders.flatMap((place) => names.map((last) => place + last))) {
+    const placesOf = (last: string): string[] => {
+      const near = folders.map((place) => place + last).filter((name) => known.get(name) || watch.isListed(name));
+      // With no such log near, `olddir` may be anywhere. A file that is only compressed stays in its folder.
+      const isOnlyCompressed =
+        compressionOf(file.name) !== undefined && file.name.replace(/\.\w+$/, '') === folder + last;
+      return near.length > 0 || isOnlyCompressed ? near : watch.listedAs(last);
+    };
+    for (const name of names.flatMap(placesOf)) {
       const seen = known.get(name);
-      if (seen === undefined && !isListed(name)) continue;
       const entry = await this.store.stat(childOf(this.root, name));
       const bytes = entry?.isFolder === false && !entry.problem ? new FileBytes(this.store, entry) : undefined;
       if (bytes !== undefined) looked.push(bytes.entry);
@@ -119,11 +125,7 @@ export class Rotation {
     return { originals, gone };
   }
 
-  async relationOf(
-    file: Found,
-    known: PendingChanges,
-    isListed: (name: string) => boolean,
-  ): Promise<Relation | undefined> {
+  async relationOf(file: Found, known: PendingChanges, watch: FolderWatch): Promise<Relation | undefined> {
     /** The logs that have been looked at, as they were then. */
     const looked: Entry[] = [];
     const hasChanged = async ({ path, version, inode }: Entry): Promise<boolean> => {
@@ -131,7 +133,7 @@ export class Rotation {
       return now?.version !== version || now.inode !== inode;
     };
     try {
-      const candidates = await this.candidatesFor(file, known, isListed, looked);
+      const candidates = await this.candidatesFor(file, known, watch, looked);
       const relation = await this.compare(file, candidates);
       // A log may have been emptied while it was compared.
       for (const { entry, seen } of candidates.originals)
