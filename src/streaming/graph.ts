@@ -53,6 +53,8 @@ export interface Memory<State = unknown> {
   dueMs?(afterMs: number, overdueMs: number): number;
   /** Whether it has rows that no window has given yet. */
   holdsRows?(): boolean;
+  /** Whether a window is kept open only until the sources have looked at all their inputs. */
+  awaitsFullCheck?(): boolean;
 }
 
 /**
@@ -78,9 +80,11 @@ export interface Intake<Range> extends Pick<SourceProgress, 'taken' | 'lag'> {
   load?: number;
   /** They are recorded with the range, for a replay. Without them, the source is one input, with a backlog if it has a `lag`. */
   inputs?: SourceInput[];
+  /** Whether the source did not look at some inputs, which may have rows that it does not know of. */
+  hasUnchecked?: boolean;
 }
 
-export type Arrival = Pick<Intake<unknown>, 'taken' | 'lag' | 'inputs'>;
+export type Arrival = Pick<Intake<unknown>, 'taken' | 'lag' | 'inputs' | 'hasUnchecked'>;
 
 export interface Source<Range = unknown> {
   unit: SourceProgress['unit'];
@@ -88,8 +92,8 @@ export interface Source<Range = unknown> {
   most: number;
   /** `key` names it in the checkpoint, and `replayed` is the range of a batch that was begun and not committed. */
   open?(surroundings: Surroundings, key: string, replayed: Range | undefined): Promise<void>;
-  /** Chooses the input of a batch, up to about `limit` units, and leaves the state as it is. */
-  plan(limit: number, surroundings: Surroundings): Promise<Intake<Range>>;
+  /** Chooses the input of a batch, up to about `limit` units, and leaves the state as it is. With `checksAll`, no input is left unchecked. */
+  plan(limit: number, surroundings: Surroundings, checksAll: boolean): Promise<Intake<Range>>;
   /** Moves the state past the range. It may be called again, as a replay, with the state put back. */
   read(range: Range, batch: RunningBatch): Promise<RDD<unknown>>;
   /** After a batch has failed, whether its rows are no longer where tasks looked, so that a replay would find them. */

@@ -108,12 +108,14 @@ export class Runner {
     const sources: SourceProgress[] = [];
     const loads: Load[] = [];
     const arrivals: Record<string, Arrival> = {};
+    const checksAll = this.nodes.some(({ memory }) => memory?.awaitsFullCheck?.());
     for (const { node, source, key } of takesInput ? this.sources : []) {
       const limit = Math.min(source.most, this.backPressure?.limitFor(source.unit) ?? Infinity);
-      const { range, taken, load = taken, lag, inputs } = await source.plan(limit, this.surroundings as Surroundings);
+      const intake = await source.plan(limit, this.surroundings as Surroundings, checksAll);
+      const { range, taken, load = taken, lag, inputs, hasUnchecked } = intake;
       ranges[key] = range;
       loads.push({ unit: source.unit, taken: load });
-      arrivals[key] = { taken, lag, inputs };
+      arrivals[key] = { taken, lag, inputs, hasUnchecked };
       sources.push({ name: showCall(node.call), unit: source.unit, taken, lag });
     }
     const next: Planned = { id: (this.record.last?.id ?? -1) + 1, timeMs, ranges };

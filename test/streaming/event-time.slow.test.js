@@ -152,6 +152,21 @@ test('idle logs that grow and are compressed before the next batch have no late 
   expect([Object.values(totals), windows.lateRows]).toEqual([Array(6).fill(901), 0]);
 });
 
+test('no window closes before the quiet logs among many files have been looked at', async () => {
+  const names = Array.from({ length: 400 }, (_, i) => `${i}.log`);
+  const dir = folder(Object.fromEntries(names.map((name) => [name, `old ${T}\n`])));
+  const { ssc, tick } = manual(sc, { backPressure: false });
+  const { windows, totals } = counted(ssc.textFileStream(dir), { idleMs: 10 });
+  await ssc.start();
+  await tick(3);
+  for (let minute = 1; minute <= 3; minute++) {
+    for (let i = minute; i < 400; i += 40) appendFileSync(join(dir, names[i]), `quiet ${T + minute * MINUTE}\n`);
+    appendFileSync(join(dir, 'busy.log'), `busy ${T + (minute + 1) * MINUTE}\n`);
+    await tick(4);
+  }
+  expect([totals, windows.lateRows]).toEqual([{ old: 400, quiet: 30, busy: 2 }, 0]);
+});
+
 /** Gives each batch of times to a new program on one checkpoint. Returns the windows, by their minutes, and the late rows. */
 async function afterRestarts(batches, checkpointDir = folder()) {
   const [given, late] = [[], []];

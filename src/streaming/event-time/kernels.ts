@@ -43,7 +43,7 @@ const RING_MASK = QUORUM_ROWS - 1;
 type Timed = [timeMs: number, row: unknown];
 
 /** The end of the first window that has the time. */
-function firstEndOf(timeMs: number, { windowMs, slideMs }: Windows): number {
+export function firstEndOf(timeMs: number, { windowMs, slideMs }: Windows): number {
   return slideMs * (Math.floor((timeMs - windowMs) / slideMs) + 1) + windowMs;
 }
 

@@ -30,10 +30,10 @@ export async function originsOf(stream: Node, { rdds, arrivals, keyOf }: Running
   for (const node of upstream) {
     const arrival = node.source && arrivals[keyOf(node)];
     if (arrival === undefined) continue;
-    const { taken, lag, inputs = [{ name: '', hasBacklog: lag > 0 }] } = arrival;
+    const { lag, inputs = [{ name: '', hasBacklog: lag > 0 }] } = arrival;
     const isEmpty = (await rdds.get(node)?.getNumPartitions()) === 0;
     const traced = inputs.map((input) => ({ ...input, ...(isEmpty && { partitions: [] }), own: [], shared: [] }));
-    origins.set(keyOf(node), { taken, lag, inputs: traced });
+    origins.set(keyOf(node), { ...arrival, inputs: traced });
   }
   const inputsOf = (node: Node): TracedInput[] => (node.source && origins.get(keyOf(node))?.inputs) || [];
   // Where a node passes on its parent's RDD, the parent counts.

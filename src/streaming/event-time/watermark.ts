@@ -4,7 +4,7 @@ import { notify } from '../../common/text.js';
 import type { Memory, RunningBatch } from '../graph.js';
 import { DAWN_MS } from '../state/keyed-state.js';
 import { isAbsurd, limitsOf } from './absurd-times.js';
-import { type Admission, highestOf, QUORUM_ROWS, type Survey, type Windows } from './kernels.js';
+import { type Admission, firstEndOf, highestOf, QUORUM_ROWS, type Survey, type Windows } from './kernels.js';
 import type { Origins, TracedInput } from './origins.js';
 import { type Bounds, type Progress, progressAfter } from './progress.js';
 
@@ -21,6 +21,7 @@ interface InputState extends Progress {
 
 interface SourceState {
   inputs: InputState[];
+  hasUnchecked?: boolean;
   /**
    * Keeps windows closing when a source always has a backlog, as unread files would otherwise hold the watermark for ever.
    * A barrier marks the end of the backlog as it was `ageBatches` ago, when the stream's latest time was `timeMs`. `lag`
@@ -42,6 +43,7 @@ interface State {
   /** The rows ahead of the clock, in the latest batches in which such rows were the majority. */
   aheadRows?: number;
   covers1970?: boolean;
+  awaitsFullCheck?: boolean;
   /** The time of the only row so far, if that is ahead of the clock. */
   loneMs?: number;
 }
@@ -92,6 +94,10 @@ export class Watermark implements Memory<State> {
   holdsRows(): boolean {
     const { watermarkMs, overall, loneMs } = this.state;
     return watermarkMs !== DAWN_MS || overall !== undefined || loneMs !== undefined;
+  }
+
+  awaitsFullCheck(): boolean {
+    return this.state.awaitsFullCheck === true;
   }
 
   private admissionOf(clockMs: number, usualMs: number | undefined): Admission {
@@ -160,9 +166,10 @@ export class Watermark implements Memory<State> {
     const { state } = this;
     const overall = progressAfter(state.overall ?? { timeMs: DAWN_MS }, surveys, bounds);
     const sources = { ...state.sources };
-    for (const [key, { inputs }] of origins)
+    for (const [key, { inputs, hasUnchecked }] of origins)
       sources[key] = {
         ...sources[key],
+        hasUnchecked,
         inputs: this.inputsAfter(sources[key]?.inputs ?? [], inputs, surveys, bounds, overall.timeMs),
       };
     const all = Object.values(sources).flatMap(({ inputs }) => inputs);
@@ -172,7 +179,11 @@ export class Watermark implements Memory<State> {
     const slowestMs = all
       .filter(({ hasBacklog, quietBatches }) => hasBacklog || quietBatches < this.idleBatches)
       .reduce((earliestMs, { timeMs }) => Math.min(earliestMs, timeMs), overall.timeMs);
-    const watermarkMs = Math.max(state.watermarkMs, slowestMs - this.delayMs);
+    const reachedMs = Math.max(state.watermarkMs, slowestMs - this.delayMs);
+    // A file that was not looked at may have rows of a window that is due to close. The next batch looks at them all.
+    const isWindowDue = reachedMs > state.watermarkMs && reachedMs >= firstEndOf(state.watermarkMs, this.fit);
+    state.awaitsFullCheck = isWindowDue && Object.values(sources).some(({ hasUnchecked }) => hasUnchecked);
+    const watermarkMs = state.awaitsFullCheck ? state.watermarkMs : reachedMs;
     const stalledBatches = watermarkMs > state.watermarkMs ? 0 : (state.stalledBatches ?? 0) + 1;
     Object.assign(state, { watermarkMs, stalledBatches, sources, overall: state.overall && overall });
   }

@@ -134,7 +134,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     return { start, bytes, storedBytes: rest ? file.size : bytes, after };
   }
 
-  async plan(limit: number, { sc, isManual }: Surroundings): Promise<Intake<Range>> {
+  async plan(limit: number, { sc, isManual }: Surroundings, checksAll: boolean): Promise<Intake<Range>> {
     const { store, watch } = this;
     const records = new PendingChanges(this.seen);
     const unreadIn = (files: Found[]): number =>
@@ -143,8 +143,8 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
         // A file that is shorter than what was read has new contents.
         return sum + (size < read ? size : size - read);
       }, 0);
-    if (unreadIn(this.waiting) < limit) {
-      const [found, moves] = await watch.look();
+    if (unreadIn(this.waiting) < limit || (checksAll && watch.hasUnchecked)) {
+      const [found, moves] = await watch.look(checksAll);
       for (const [name, seen] of moves) records.set(name, seen);
       this.waiting = found;
     }
@@ -195,6 +195,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
       taken,
       load,
       lag: unreadIn(this.waiting) + unreadIn(deferred),
+      hasUnchecked: watch.hasUnchecked,
       inputs: inputsOf(begun, hasUnbegun, typeof this.how === 'function' ? undefined : this.held.splits(parallelism)),
     };
   }

@@ -24,6 +24,8 @@ function idOf(entry: Entry | undefined): string | undefined {
 }
 
 export class FolderWatch {
+  /** Whether the latest listing passed over any quiet file. */
+  hasUnchecked = false;
   private readonly lively: Map<string, number> = new Map();
   private readonly said: Set<string> = new Set();
   private problems: Set<string> = new Set();
@@ -163,8 +165,10 @@ export class FolderWatch {
   }
 
   /** The files that may have something to read, oldest first, and the changes for those that have gone or been renamed. */
-  async look(isThorough: boolean = performance.now() - this.thoroughMs > THOROUGH_MS): Promise<[Found[], Change[]]> {
+  async look(checksAll: boolean): Promise<[Found[], Change[]]> {
     const { seen, root } = this;
+    const isThorough = checksAll || performance.now() - this.thoroughMs > THOROUGH_MS;
+    this.hasUnchecked = false;
     const folder = this.store.kind === 'folders' ? await this.store.stat(root) : undefined;
     if (folder?.isFolder === false)
       throw new FiresteelError('BAD_INPUT', `${root} is not a folder. Give the folder that files will come to.`);
@@ -179,6 +183,7 @@ export class FolderWatch {
     const found = await this.distinct(await this.list(isLookedAt, present));
     this.present = present;
     this.byLastName = undefined;
+    this.hasUnchecked = ![...present].every(isLookedAt);
     // An empty folder may be a disk that is not mounted, whose files are going to come back.
     if (present.size === 0) {
       for (const [, old] of seen) if (!(isRemote(root) && isPartlyRead(old))) old.isAway = true;
