@@ -5,8 +5,9 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { local } from '../../dist/stores/local.js';
+import { startS3StandIn } from '../servers/s3-stand-in.js';
 import { listeningContext } from '../support/cluster.js';
-import { folder, SEEDED, sharedContext } from '../support/helpers.js';
+import { folder, ownContext, SEEDED, sharedContext } from '../support/helpers.js';
 import { logReader } from '../support/rotation.js';
 import { manual } from '../support/streams.js';
 
@@ -264,6 +265,21 @@ test.each(Object.keys(LEAVINGS).flatMap((leaving) => Object.keys(REMEDIES).map((
     expect(reader.lines()).toEqual(remedy === 'given up' ? NUMBERS.slice(0, 10) : NUMBERS);
   },
 );
+
+test.each(['put back', 'given up'])('a partly read object of S3 that has gone can be %s', async (remedy) => {
+  const [s3, text] = [await startS3StandIn(), `${NUMBERS.join('\n')}\n`];
+  s3.set('in/a', text);
+  const reader = await logReader(ownContext(), 's3://data/in', { maxBytesPerBatch: 40, onReplace: 'continue' });
+  await reader.tick();
+  await reader.restart(() => s3.objects.delete('in/a'));
+  const { message } = await reader.tick(5).catch((error) => error);
+  expect(message).toContain('s3://data/in/a was moved');
+  if (remedy === 'put back') s3.set('in/a', text);
+  else s3.set(/in\/_skip-\w+/.exec(message)[0], '');
+  await reader.restart();
+  await reader.tick(5);
+  expect(reader.lines()).toEqual(remedy === 'given up' ? NUMBERS.slice(0, 10) : NUMBERS);
+});
 
 test('a partly read file may be replaced by a longer copy, and removed once it has been read', async () => {
   const dir = folder({ 'app.log': `${NUMBERS.slice(0, 25).join('\n')}\n`, other: '' });
