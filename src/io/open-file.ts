@@ -16,10 +16,6 @@ const CHUNK_BYTES = 64 * KB;
 /** A remote file up to this size is fetched whole, in one request, however it is read. */
 const SMALL_BYTES = MB;
 
-export function isGzip(path: string): boolean {
-  return /\.gz$/i.test(path);
-}
-
 export class OpenFile {
   readonly path: string;
   readonly size: number;

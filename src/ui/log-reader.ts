@@ -7,7 +7,7 @@ import { FiresteelError, messageOf } from '../common/errors.js';
 import { MB } from '../common/text.js';
 import { Decoder, encodingOf } from '../formats/text/decoder.js';
 import { LineSplitter } from '../formats/text/line-splitter.js';
-import { isGzip } from '../io/open-file.js';
+import { compressionOf } from '../io/compression.js';
 import { isEvent } from '../monitor/checks.js';
 import { AppModel } from '../monitor/model.js';
 import { LOG_EXTENSION, LOG_FORMAT, LOG_VERSION, unsealed } from './event-log.js';
@@ -40,7 +40,8 @@ export function findLog(path: string): string {
 /** Lines, some at a time, and whether they have a line end. Only the last may have none. */
 async function* linesOf(path: string): AsyncGenerator<[lines: string[], areEnded: boolean]> {
   let stream: Readable = createReadStream(path);
-  if (isGzip(path)) stream = pipeline(stream, createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }), () => {});
+  if (compressionOf(path) === 'gzip')
+    stream = pipeline(stream, createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }), () => {});
   const splitter = new LineSplitter(path, undefined, MAX_LINE_LENGTH);
   let decoder: Decoder | undefined;
   for await (const chunk of stream) {
