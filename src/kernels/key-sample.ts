@@ -9,8 +9,11 @@ import type { RowSink, TaskEnv } from './task-env.js';
 
 /** How much is kept of a key at least, after what it shares with its neighbours. */
 const DISTINCT_BYTES = 200;
-/** What a sample is brought down to whenever it has twice that. It does not follow the memory, or the ranges would too. */
-const WORKING_BYTES = 4 * MB;
+/**
+ * What a sample is brought down to whenever it has twice that. It has to fit the smallest heap: if it followed the
+ * memory setting, the ranges would too.
+ */
+const WORKING_BYTES = 2 * MB;
 
 export interface KeySample {
   rows: number;
