@@ -1,6 +1,7 @@
 // Whole reads and writes over system calls that may do only a part.
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import { codeOf, DamagedFile } from './errors.js';
+import { MB } from './text.js';
 
 export function writeFully(fd: number, bytes: Uint8Array): void {
   for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done);
@@ -15,6 +16,15 @@ export function readFully(fd: number, into: Uint8Array, offset: number, length: 
     done += count;
   }
   return done;
+}
+
+/** Writes all of the file that `source` has open to `target`. */
+export function copyFully(source: number, target: number): void {
+  const buffer = Buffer.allocUnsafe(MB);
+  for (let at = 0, count = MB; count === MB; at += count) {
+    count = readFully(source, buffer, 0, MB, at);
+    writeFully(target, buffer.subarray(0, count));
+  }
 }
 
 export function withFile<T>(path: string, flags: string, use: (fd: number) => T): T {

@@ -1,18 +1,8 @@
 // The scratch files that services need whenever one of their threads or tasks starts, which can be weeks after the files
 // were written. Each is held open, so it can be put back after a cleaner of temporary files has removed it.
-import {
-  closeSync,
-  existsSync,
-  fstatSync,
-  mkdirSync,
-  openSync,
-  readSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, renameSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { MB } from '../common/text.js';
+import { copyFully } from '../common/files.js';
 
 function copyFrom(source: number, path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -20,11 +10,7 @@ function copyFrom(source: number, path: string): void {
   const staged = `${path}.${process.pid}.part`;
   const target = openSync(staged, 'w', fstatSync(source).mode);
   try {
-    const chunk = Buffer.allocUnsafe(MB);
-    for (let at = 0, size = 1; size > 0; at += size) {
-      size = readSync(source, chunk, 0, chunk.length, at);
-      writeFileSync(target, chunk.subarray(0, size));
-    }
+    copyFully(source, target);
   } finally {
     closeSync(target);
   }

@@ -1,11 +1,5 @@
 const SHORT_RUN = 48;
-
-/** The data ended in the middle of something. */
-class EndOfData extends Error {
-  constructor() {
-    super('it is cut short');
-  }
-}
+const CUT_SHORT = 'it is cut short';
 
 /** Reads bytes one by one, or in runs, from chunks that are each valid only until the next. */
 export class ChunkReader {
@@ -39,14 +33,14 @@ export class ChunkReader {
   }
 
   readByte(): number {
-    if (this.isAtEnd()) throw new EndOfData();
+    if (this.isAtEnd()) throw new Error(CUT_SHORT);
     return this.chunk[this.at++];
   }
 
-  /** Fills `length` bytes of `into` from `offset`, and gives `length`. */
-  read(into: Uint8Array, offset: number, length: number): number {
+  /** Fills `length` bytes of `into` from `offset`. */
+  read(into: Uint8Array, offset: number, length: number): void {
     for (let filled = 0; filled < length; ) {
-      if (this.isAtEnd()) throw new EndOfData();
+      if (this.isAtEnd()) throw new Error(CUT_SHORT);
       const { chunk, at } = this;
       const count = Math.min(length - filled, chunk.length - at);
       // A view costs more than copying a few bytes does.
@@ -55,7 +49,6 @@ export class ChunkReader {
       filled += count;
       this.at += count;
     }
-    return length;
   }
 
   close(): void {

@@ -1,6 +1,7 @@
 // The reference decoders for Zstandard, bzip2, xz, LZ4 and Snappy, built as WebAssembly so that they run on any host.
 // They work on the task's own thread. gzip is not here: `stream-service.ts` has zlib inflate it beside the task.
 import { bufferOf } from '../codec/bytes.js';
+import { compressionOf } from './compression.js';
 
 const LOADERS = {
   zstd: () => import('compress-utils/zstd/decompress'),
@@ -25,6 +26,12 @@ export async function loadDecoders(...codecs: Codec[]): Promise<void> {
     await decoder.preload();
     loaded.set(codec, decoder);
   }
+}
+
+/** Loads those that the names of these files call for. */
+export async function loadDecodersFor(ranges: { file: { path: string } }[]): Promise<void> {
+  const compressions = new Set(ranges.map(({ file }) => compressionOf(file.path)));
+  await loadDecoders(...[...compressions].filter((codec) => codec !== undefined && codec !== 'gzip'));
 }
 
 /** Expands any number of streams that follow one another, and checks their checksums. */

@@ -1,15 +1,15 @@
 // The `_SUCCESS` file of an output. It is empty, as other tools leave it, unless there is something to record. Then it is
 // one JSON object, which starts with the version. Version 2 ends with a CRC-32 of all the text before that property.
 // Version 1 is the same without it.
-import { crc32 } from 'node:zlib';
 import { FiresteelError } from '../common/errors.js';
+import { sealed, unsealed } from '../common/sealed-json.js';
 import { type Entry, joined, type Store } from '../stores/store.js';
 import type { ValueKind } from './hive.js';
 
 export const MARKER = '_SUCCESS';
 const VERSION = 2;
 const START = '{"firesteel":';
-const CHECKSUM = ',"firesteelCrc32":';
+const CHECKSUM_KEY = 'firesteelCrc32';
 const KINDS: unknown[] = ['string', 'number', 'bigint', 'boolean', 'Date', null] satisfies (ValueKind | null)[];
 
 export interface Marker {
@@ -19,13 +19,9 @@ export interface Marker {
   manifest?: { writer: string; files: string[] };
 }
 
-function sealed(body: string): string {
-  return `${body}${CHECKSUM}${crc32(body)}}`;
-}
-
 export function markerText(marker: Marker): string {
   if (!Object.values(marker).some(Boolean)) return '';
-  return sealed(JSON.stringify({ firesteel: VERSION, ...marker }).slice(0, -1));
+  return sealed({ firesteel: VERSION, ...marker }, CHECKSUM_KEY);
 }
 
 /** A marker of ours that is cut short, or damaged at its start, must not pass for another tool's. */
@@ -33,7 +29,8 @@ function isOurs(bytes: Buffer): boolean {
   const text = bytes.toString('latin1');
   if (text.length < START.length) return text !== '' && START.startsWith(text);
   return (
-    [...START].filter((character, i) => text[i] !== character).length <= START.length / 3 || text.includes(CHECKSUM)
+    [...START].filter((character, i) => text[i] !== character).length <= START.length / 3 ||
+    text.includes(`,"${CHECKSUM_KEY}":`)
   );
 }
 
@@ -50,7 +47,7 @@ function isWellFormed({ firesteel: _, partitionBy = [], manifest, ...rest }: Mar
 function parse(text: string): Marker | undefined {
   try {
     const stored = JSON.parse(text);
-    const isSealed = stored.firesteel === VERSION && text === sealed(text.slice(0, text.lastIndexOf(CHECKSUM)));
+    const isSealed = stored.firesteel === VERSION && unsealed(text, CHECKSUM_KEY) !== undefined;
     const isSound = isSealed || (stored.firesteel === 1 && isWellFormed(stored));
     return isSound ? { partitionBy: stored.partitionBy, manifest: stored.manifest } : undefined;
   } catch {

@@ -5,8 +5,7 @@ import { asRecord } from '../formats/refusals.js';
 import { SchemaTooNarrow } from '../formats/schema/columns.js';
 import { conformed } from '../formats/schema/conform.js';
 import type { Part, Staging } from '../io/commit.js';
-import { compressionOf } from '../io/compression.js';
-import { loadDecoders } from '../io/decompress.js';
+import { loadDecodersFor } from '../io/decompress.js';
 import { placeOf, type Sighting } from '../io/hive.js';
 import { type NewFile, newFile } from '../io/new-file.js';
 import { OpenFile } from '../io/open-file.js';
@@ -28,8 +27,7 @@ export async function readFiles(
   options: object,
 ): Promise<Source> {
   const read = (await READERS[format]()) as Reader<object>;
-  const compressions = new Set(TEXTUAL.includes(format) ? ranges.map(({ file }) => compressionOf(file.path)) : []);
-  for (const codec of compressions) if (codec !== undefined && codec !== 'gzip') await loadDecoders(codec);
+  if (TEXTUAL.includes(format)) await loadDecodersFor(ranges);
   const hasColumns = ranges.some(({ file }) => file.columns?.length);
   const { withFolderColumns } = hasColumns ? await import('../formats/folder-columns.js') : {};
   const context = { heapBytes: task.heapBytes, onBytes: task.noteInput, onSkipped: task.noteSkipped };

@@ -5,6 +5,7 @@ export { TaskContext } from '../api/task-context.js';
 export { deleteByValue, getByValue, hasByValue, setByValue } from '../codec/value-map.js';
 export { FiresteelError } from '../common/errors.js';
 export * from './files.js';
+export { sampleKeys } from './key-sample.js';
 export * from './map-async.js';
 export * from './numbers.js';
 export * from './operators.js';

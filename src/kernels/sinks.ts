@@ -5,8 +5,6 @@ import { writeKey } from '../codec/key.js';
 import { promised } from './checks.js';
 import type { RowSink, TaskEnv } from './task-env.js';
 
-export { sampleKeys } from './key-sample.js';
-
 export function count(_: TaskEnv): RowSink<number> {
   let rows = 0;
   return {

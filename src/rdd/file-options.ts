@@ -119,7 +119,7 @@ export function selectionOf(call: Call, options: ColumnFileOptions): ColumnFileO
   checkSwitches(call, options, 'allowMissingColumns');
   checkChoice(call, 'timestamps', timestamps, ['Date', 'bigint']);
   return {
-    columns: columns === undefined ? undefined : (checkNames(call, 'columns', columns) as string[]),
+    columns: columns === undefined ? undefined : checkNames(call, 'columns', columns),
     allowMissingColumns,
     timestamps,
   };

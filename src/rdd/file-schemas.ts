@@ -1,5 +1,5 @@
 // One schema for all the files of a read. A first job reads the header or the footer of each file.
-import { type Call, capture } from '../closure/capture.js';
+import type { Call } from '../closure/capture.js';
 import { show } from '../common/text.js';
 import type { SchemaFormat } from '../formats/index.js';
 import { changeOf } from '../formats/schema/conform.js';
@@ -17,8 +17,9 @@ import type { FileRange, SplitFile } from '../io/splits.js';
 import { unreadable } from '../io/unreadable.js';
 import * as kernels from '../kernels/index.js';
 import type { JobRunner } from '../plan/job-runner.js';
+import { rangesLineage } from './file-ranges.js';
 import { runKernel } from './jobs.js';
-import { Lineage } from './lineage.js';
+import type { Lineage } from './lineage.js';
 
 export interface SchemaReading extends Unifying {
   format: SchemaFormat;
@@ -39,11 +40,7 @@ export async function surveySchemas(
 ): Promise<FileSchema[]> {
   const splits = ranges.map((own) => own.filter(({ start }) => start === 0)).filter(({ length }) => length > 0);
   const surveying = { ...call, name: `${call.name} (schemas)` };
-  const shipment = capture(surveying, [format, options]);
-  const schemas = new Lineage(runner, surveying, [], {
-    shape: () => ({ numPartitions: splits.length }),
-    plan: () => ({ op: { kind: 'files', parcel: shipment.parcel.id }, splits, shipments: [shipment] }),
-  });
+  const schemas = rangesLineage(runner, surveying, splits, format, options);
   const found = splits.length === 0 ? [] : await runKernel(schemas, surveying, kernels.groupSchemas);
   return found.flat().filter(({ schema }) => schema.fields.size > 0);
 }

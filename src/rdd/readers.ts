@@ -130,7 +130,7 @@ export abstract class FileReaders {
     });
   }
 
-  /** A pair for each file: its path, and all of its text. `.gz`, `.zst` and `.bz2` files are expanded. */
+  /** A pair for each file: its path, and all of its text. Compressed files such as `.gz` and `.zst` are expanded. */
   wholeTextFiles(
     paths: Paths,
     options: number | (ReadOptions & EncodingOptions) = {},

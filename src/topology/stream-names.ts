@@ -2,7 +2,7 @@
 import type { Function as FunctionNode, Identifier, Node } from 'estree';
 import { internalsOf, readVariable } from '../closure/inspector.js';
 import { keyOf, type Parents, parentsUnder, parse, type Tree } from '../closure/syntax.js';
-import { isObject } from '../codec/objects.js';
+import { isObject, sourceOf } from '../codec/objects.js';
 import { FiresteelError } from '../common/errors.js';
 import { isMisspelling, mismatch } from './mismatches.js';
 import { DEFAULT_STREAM, type Plan, type Streams } from './protocol.js';
@@ -70,7 +70,7 @@ function namesOfUse(out: Node, parents: Parents, captured: Captured): Name[] {
 
 function namesOfHook(hook: unknown, outAt: number): Name[] {
   if (hook === undefined) return [];
-  const tree = treeOf(Function.prototype.toString.call(hook));
+  const tree = treeOf(sourceOf(hook as object));
   const scope = tree?.scopes.scopes.find(({ type }) => type === 'function');
   if (tree === undefined || scope === undefined) return [undefined];
   const { params } = scope.block as FunctionNode;

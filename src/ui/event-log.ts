@@ -4,10 +4,10 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { crc32 } from 'node:zlib';
 import type { NamedEvent } from '../api/events.js';
 import { FiresteelError, messageOf } from '../common/errors.js';
 import { writeFully } from '../common/files.js';
+import { sealed } from '../common/sealed-json.js';
 import { KB, notify } from '../common/text.js';
 import type { Observer } from '../driver/event-stream.js';
 import type { AppInfo } from '../monitor/records.js';
@@ -15,6 +15,7 @@ import type { AppInfo } from '../monitor/records.js';
 export const LOG_FORMAT = 'firesteel-events';
 /** Version 1 is the same without checksums. */
 export const LOG_VERSION = 2;
+export const LOG_CHECKSUM_KEY = 'crc';
 export const LOG_EXTENSION = '.events.jsonl';
 
 const FLUSH_MS = 200;
@@ -22,21 +23,8 @@ const FLUSH_LENGTH = 256 * KB;
 /** After these the program may well end, or block. */
 const URGENT: NamedEvent['event'][] = ['jobEnd', 'executorLost', 'contextEnd'];
 
-const CHECKSUM_KEY = ',"crc":';
-
-/** Closes the JSON of an object with one more field, which is the CRC-32 of the text before it. */
-function sealed(unclosed: string): string {
-  return `${unclosed}${CHECKSUM_KEY}${crc32(unclosed)}}`;
-}
-
 function lineOf(value: object): string {
-  return `${sealed(JSON.stringify(value).slice(0, -1))}\n`;
-}
-
-/** A line's JSON without its checksum, or nothing if that does not match. */
-export function unsealed(line: string): string | undefined {
-  const unclosed = line.slice(0, line.lastIndexOf(CHECKSUM_KEY));
-  return line === sealed(unclosed) ? `${unclosed}}` : undefined;
+  return `${sealed(value, LOG_CHECKSUM_KEY)}\n`;
 }
 
 export class EventLog implements Observer {

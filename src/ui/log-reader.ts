@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { pipeline, type Readable } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import { FiresteelError, messageOf } from '../common/errors.js';
+import { unsealed } from '../common/sealed-json.js';
 import { MB } from '../common/text.js';
 import { Decoder, encodingOf } from '../formats/text/decoder.js';
 import { LineSplitter } from '../formats/text/line-splitter.js';
 import { compressionOf } from '../io/compression.js';
 import { isEvent } from '../monitor/checks.js';
 import { AppModel } from '../monitor/model.js';
-import { LOG_EXTENSION, LOG_FORMAT, LOG_VERSION, unsealed } from './event-log.js';
+import { LOG_CHECKSUM_KEY, LOG_EXTENSION, LOG_FORMAT, LOG_VERSION } from './event-log.js';
 
 const MAX_LINE_LENGTH = 64 * MB;
 /** What fits in Node's default heap. Past that, the oldest stages keep their totals and lose their tasks. */
@@ -70,7 +71,7 @@ function startOf(path: string, line: string): { model: AppModel; hasChecksums: b
     throw new FiresteelError('BAD_INPUT', `${path} ${versions}. Upgrade firesteel.`);
   }
   const hasChecksums = version !== 1 || crc !== undefined;
-  if (hasChecksums && unsealed(line) === undefined)
+  if (hasChecksums && unsealed(line, LOG_CHECKSUM_KEY) === undefined)
     throw new FiresteelError('BAD_INPUT', `${path} has a first line that does not match its checksum. Copy it again.`);
   const app = { appName: String(appName), master: String(master), startMs };
   return { model: new AppModel(app, HISTORY_LIMITS), hasChecksums };
@@ -87,7 +88,7 @@ export async function readLog(path: string): Promise<{ model: AppModel; damagedL
           log = startOf(path, line);
           continue;
         }
-        const event = parsed(log.hasChecksums ? (unsealed(line) ?? '') : line);
+        const event = parsed(log.hasChecksums ? (unsealed(line, LOG_CHECKSUM_KEY) ?? '') : line);
         if (isEvent(event)) log.model.apply(event);
         else if (areEnded) damagedLines++;
       }

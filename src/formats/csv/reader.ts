@@ -20,7 +20,8 @@ import { TextWindow } from './window.js';
 
 export type CsvFormat = CsvFileOptions &
   Encoding & {
-    folderColumns?: string[] /** Those that only other files of the read have. */;
+    folderColumns?: string[];
+    /** Those that only other files of the read have. */
     missingColumns?: string[];
   };
 

@@ -75,7 +75,10 @@ export function scalarConverter(type: Scalar): Convert {
     case 'time': {
       const convert = integerConverter(type.unit === 'ms' ? 32 : 64, false);
       const perDay = (DAY_MS * NANOS_PER_MS) / UNIT_NANOS[type.unit];
-      return (value) => (convert(value) !== undefined && (value as number) < perDay ? convert(value) : undefined);
+      return (value) => {
+        const time = convert(value);
+        return time !== undefined && (value as number) < perDay ? time : undefined;
+      };
     }
     case 'bytes':
       return (value) => (types.isUint8Array(value) ? new Uint8Array(value) : undefined);

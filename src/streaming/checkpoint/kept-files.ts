@@ -3,8 +3,7 @@
 import { closeSync, existsSync, mkdirSync, openSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FiresteelError } from '../../common/errors.js';
-import { readFully, withFile, writeFully } from '../../common/files.js';
-import { MB } from '../../common/text.js';
+import { copyFully, withFile } from '../../common/files.js';
 
 /** The rest of the program needs descriptors too. */
 const MAX_OPEN_FILES = 2000;
@@ -56,13 +55,7 @@ export class KeptFiles {
       const remedy = 'Give the StreamingContext a checkpointDir, or the Context a localDir that nothing cleans.';
       throw new FiresteelError('BAD_INPUT', `Something has removed ${path}, which had state of the stream. ${remedy}`);
     }
-    const buffer = Buffer.allocUnsafe(MB);
-    withFile(path, 'wx', (fd) => {
-      for (let at = 0, count = MB; count === MB; at += count) {
-        count = readFully(kept, buffer, 0, MB, at);
-        writeFully(fd, buffer.subarray(0, count));
-      }
-    });
+    withFile(path, 'wx', (fd) => copyFully(kept, fd));
     this.release(name);
     this.hold(name);
   }

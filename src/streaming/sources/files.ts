@@ -9,6 +9,7 @@ import type { Encoding } from '../../formats/text/decoder.js';
 import { compressionOf } from '../../io/compression.js';
 import { refuseIfInTable } from '../../io/table-formats.js';
 import { lineageOf } from '../../rdd/base.js';
+import { rangesLineage } from '../../rdd/file-ranges.js';
 import { RDD } from '../../rdd/rdd.js';
 import { operator } from '../../rdd/recipes.js';
 import { hasChanged } from '../../stores/errors.js';
@@ -16,7 +17,7 @@ import { storeOf } from '../../stores/index.js';
 import { childOf, isRemote, nameOf } from '../../stores/paths.js';
 import type { Entry, Store } from '../../stores/store.js';
 import type { Intake, Memory, RunningBatch, Source, Surroundings } from '../graph.js';
-import { kernels, rangesRdd } from '../stored-rows.js';
+import { kernels } from '../stored-rows.js';
 import { descriptions } from '../template.js';
 import { FileBytes } from './file-bytes.js';
 import { FileExaminer, TOO_EARLY } from './file-examiner.js';
@@ -249,7 +250,7 @@ export class FileSource implements Source<Range>, Memory<SeenRecord> {
     if (held.paths.length === 0) return sc.emptyRDD();
     if (typeof how === 'function') return this.readWhole(how, sc);
     const [splits, format] = [held.splits(range.parallelism ?? sc.defaultParallelism), { ...how, isCutAtLines: true }];
-    if (held.isOrdinary) return rangesRdd(sc, call, splits, 'text', format);
+    if (held.isOrdinary) return new RDD(rangesLineage(sc.driver, call, splits, 'text', format));
     return new RDD(
       operator([descriptions(sc, call, splits).lineage], call, kernels.readTextRanges, [format], 'source'),
     );

@@ -3,8 +3,7 @@
 import { Decoder, type Encoding, encodingOf } from '../../formats/text/decoder.js';
 import { LineSplitter, maxTextLengthOf } from '../../formats/text/line-splitter.js';
 import { isSplittableEncoding } from '../../formats/text/text-file.js';
-import { compressionOf } from '../../io/compression.js';
-import { loadDecoders } from '../../io/decompress.js';
+import { loadDecodersFor } from '../../io/decompress.js';
 import { OpenFile } from '../../io/open-file.js';
 import type { FileRange } from '../../io/splits.js';
 import { readFiles } from '../../kernels/files.js';
@@ -62,8 +61,7 @@ function* linesIn(task: TaskEnv, { file, start, end, textStart = 0 }: TextRange,
 /** The one row of the input is the ranges of the partition. */
 export async function readTextRanges(task: TaskEnv, [input]: Input[], how: Encoding): Promise<Source> {
   const [ranges] = (await input.iterable(task.label)) as Iterable<TextRange[]>;
-  for (const codec of ranges.map(({ file }) => compressionOf(file.path)))
-    if (codec !== undefined && codec !== 'gzip') await loadDecoders(codec);
+  await loadDecodersFor(ranges);
   const open = async (range: TextRange): Promise<Source> =>
     range.textStart === undefined ? readFiles(task, [range], 'text', how) : new ArraySource(linesIn(task, range, how));
   return chained(
